@@ -47,7 +47,7 @@ class Compiled:
 
     def _write(self, variant: Variant) -> TaskCode:
         cut = self._only.cut(variant.function) if self._only else Cut()
-        return write_task(variant, self.flattened.design.steps[variant.function], self.flattened.lags, cut)
+        return write_task(variant, self.flattened, cut)
 
     def _load(self, objects: list[bytes]) -> None:
         library = native.Library(*objects)

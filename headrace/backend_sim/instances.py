@@ -98,6 +98,14 @@ class Flattened:
             if isinstance(launch, Launch)
         }
         """How many launches of an overlapped region may be under way, which is more than ever are."""
+        self.repeated = frozenset(
+            launch
+            for step in self._steps[function]
+            if isinstance(step, Repeat) and not self.is_lock_step
+            for launch in all_steps(step.steps)
+            if isinstance(launch, Launch) and launch not in self.lags
+        )
+        """The regions that the kernel itself runs in a loop, one after the other."""
 
     def _expand(self, parent: Instance) -> None:
         program = self.design.program

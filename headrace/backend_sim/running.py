@@ -12,6 +12,7 @@ from headrace.backend_sim.layout.model import Model
 from headrace.backend_sim.layout.values import shown_at
 from headrace.backend_sim.layout.wiring import TimedStream
 from headrace.backend_sim.progress import Progress
+from headrace.backend_sim.repeats import Repeats
 from headrace.backend_sim.state import MAX_CYCLES, Event, address
 from headrace.backend_sim.values.frame import Message
 from headrace.errors import SimulationError
@@ -27,6 +28,7 @@ class Running:
         self.model, self._prints = model, prints
         model.arena.reset()
         self._kept = model.values.bind(inputs), inputs
+        self._repeats: Repeats | None = None
 
     @cached_property
     def growth(self) -> Growth:
@@ -43,7 +45,7 @@ class Running:
             if self._prints:
                 print(self._message()[0], end="")
             return Event.BREATHER
-        if event == Event.STUCK and self.growth.relieve():
+        if event == Event.STUCK and ((self._repeats and self._repeats.pass_stop()) or self.growth.relieve()):
             return Event.BREATHER
         return Event(event)
 
@@ -53,14 +55,18 @@ class Running:
             pass
         return event
 
-    def finish(self) -> None:
+    def finish(self, repeats: Repeats | None = None) -> None:
         """Runs to the end, and raises the error of any other outcome."""
-        event = self.step()
+        event, self._repeats = self.step(), repeats
         if event is Event.BREATHER:
             with contextlib.closing(Progress(self.model)) as progress:
                 while event is Event.BREATHER:
                     progress.update()
+                    if repeats:
+                        repeats.watch()
                     event = self.step()
+        if repeats:
+            repeats.release()
         self.check(event)
 
     def check(self, event: Event) -> None:

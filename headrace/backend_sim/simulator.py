@@ -14,6 +14,7 @@ from headrace.backend_sim.compiled import Compiled
 from headrace.backend_sim.instances import Flattened
 from headrace.backend_sim.layout.model import Model
 from headrace.backend_sim.recall import Recall
+from headrace.backend_sim.repeats import Repeats
 from headrace.backend_sim.results import Sizing, Timing
 from headrace.backend_sim.running import Running, leftover
 from headrace.backend_sim.sizing import Replay, Search
@@ -71,7 +72,7 @@ class Simulator:
             machine.jumps &= self._jumps
             if max_cycles is not None:
                 machine.until = min(max_cycles + 1, MAX_CYCLES)
-            running.finish()
+            running.finish(self._repeats(model, needs_values=True))
             found = statistics.timing(model) if machine.timed else known
             if recall and found and not known:
                 recall.keep(key, found)
@@ -102,7 +103,7 @@ class Simulator:
         with self._sliced.borrow() as model:
             running = Running(model, self._protected(inputs, needed), prints=False)
             model.machine.jumps &= self._jumps
-            running.finish()
+            running.finish(self._repeats(model, needs_values=False))
             for timed in running.leftovers():
                 raise leftover(timed, timed.fifo.puts - timed.fifo.gets)
             return statistics.timing(model)
@@ -127,6 +128,10 @@ class Simulator:
         with self._sliced.borrow() as model:
             running = Running(model, self._protected(inputs, self._steering()), prints=False)
             waveform.write(running, file, start, stop)
+
+    def _repeats(self, model: Model, *, needs_values: bool) -> Repeats | None:
+        applies = self._flattened.repeated and self._jumps and model.machine.timed
+        return Repeats(model, self._slice, needs_values) if applies else None
 
     def _steering(self) -> list[str]:
         """The parameters whose values the timing depends on."""

@@ -184,6 +184,9 @@ class Process(ctypes.Structure):
     group: int  # Group that it is in
     groups: int  # [Group] that it launches
     children_done: int
+    stops: int  # that the kernel has reached: one before and one after each launch in a loop
+    stops_passed: int  # it waits at any later one, for `repeats`
+    skips_region: int
     # The trace, and the iteration that follows its last record.
     is_tracing: int
     words: int  # of a mask

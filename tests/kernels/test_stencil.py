@@ -98,7 +98,7 @@ def test_reassociated_poisson_adds_by_diagonals():
 def test_an_estimate_has_the_cycles_of_a_simulation():
     u = mesh(5, 131, dtype=np.float64)
     run, estimate = (stencil.poisson2d(u, 20, estimate=flag, **STRIPED) for flag in (False, True))
-    assert estimate.value is None and estimate.cycles == pytest.approx(run.cycles, rel=1e-3)
+    assert estimate.value is None and estimate.cycles == run.cycles
     assert estimate.streams.keys() == run.streams.keys()
     assert all(use.tokens == estimate.streams[name].tokens for name, use in run.streams.items())
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from headrace.backend_sim.compiled import Compiled
 from headrace.backend_sim.instances import Instance, Origin
 from headrace.backend_sim.layout.arena import Arena, power_of_two, view
-from headrace.backend_sim.state import MASK, WORD, Buffer, Group, Process, address
+from headrace.backend_sim.state import MASK, NEVER, WORD, Buffer, Group, Process, address
 from headrace.backend_sim.values.frame import Link
 from headrace.hardware.schedule import Launch
 from headrace.ir.effects import effects
@@ -95,6 +95,7 @@ class Values:
             frame=arena.lasting.take(max(code.layout.size, 256)),
             permits=int(instance is self._top),
             permits_per_run=1 + len(instance.takes_over),
+            stops_passed=NEVER,
             words=code.sites.words,
             records=arena.lasting.take(records * (MASK + code.sites.words) * WORD),
             record_mask=records - 1,
@@ -159,12 +160,12 @@ class Values:
         )
         for link in self._compiled.code[instance].layout.offsets:
             if isinstance(link, Link):
-                self._set_link(instance, link, self._place(link.kind, instance.origin(link.symbol).storage))
+                self._set_link(instance, link, self.place(link.kind, instance.origin(link.symbol).storage))
         if instance is self._top:
             for number, place in enumerate(self._results):
                 self._set_link(instance, ("result", number), place)
 
-    def _place(self, kind: str, origin: Origin) -> int:
+    def place(self, kind: str, origin: Origin) -> int:
         """The address of a scalar, of a buffer, or of a pointer to an array or its shadow."""
         if origin in self.tokens:
             return address(self.tokens[origin].buffer)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from headrace.backend_sim.instances import Shadow
+from headrace.backend_sim.instances import Flattened, Shadow
 from headrace.backend_sim.sites import REQUESTS, Marks, Sites, longest_burst
 from headrace.backend_sim.slicing import Cut
 from headrace.backend_sim.state import PAGE_BYTES, Yield
@@ -37,14 +37,19 @@ class TaskCode:
     appends: int  # the most records that it writes after its trace is full
 
 
-def write_task(variant: Variant, steps: Steps, lags: Mapping[Launch, int], cut: Cut) -> TaskCode:
-    return _Task(variant, steps, lags, cut).write()
+def write_task(variant: Variant, flattened: Flattened, cut: Cut) -> TaskCode:
+    return _Task(variant, flattened, cut).write()
 
 
 class _Task:
-    def __init__(self, variant: Variant, steps: Steps, lags: Mapping[Launch, int], cut: Cut) -> None:
-        self._variant, self._steps, self._lags, function = variant, steps, lags, variant.function
-        self._sites = Sites(steps, variant.handshakes, function.loc)
+    def __init__(self, variant: Variant, flattened: Flattened, cut: Cut) -> None:
+        self._variant, function = variant, variant.function
+        self._steps, self._lags, self._repeated = (
+            flattened.design.steps[function],
+            flattened.lags,
+            flattened.repeated,
+        )
+        self._sites = Sites(self._steps, variant.handshakes, function.loc)
         self._code = Code()
         self._frame = Frame(self._code, self._sites.words)
         self._expressions = Expressions(self._frame, function, dict(variant.shadows), cut)
@@ -103,6 +108,8 @@ class _Task:
                     self._repeat(step)
                 case Branch():
                     self._branch(step)
+                case Launch() if step in self._repeated:
+                    self._repeated_launch(step)
                 case Launch():
                     self._launch(step)
 
@@ -228,6 +235,22 @@ class _Task:
                 self._recorder.handshake(self._sites.join[launch])
             with code.when(code.arithmetic("icmp sgt", unjoined, 1)):
                 self._recorder.handshake(self._sites.join[launch], code.arithmetic("sub", unjoined, 1))
+
+    def _repeated_launch(self, launch: Launch) -> None:
+        code, frame = self._code, self._frame
+        frame.store_field("detail", self._launches[launch])
+        self._stop()
+        with code.when(code.arithmetic("icmp eq", frame.load_field("skips_region"), 0)):
+            self._launch(launch)
+        self._stop()
+
+    def _stop(self) -> None:
+        code, frame = self._code, self._frame
+        frame.add_to_field("stops", 1)
+        stops = frame.load_field("stops")
+        with code.when(code.arithmetic("icmp sgt", stops, frame.load_field("stops_passed"))):
+            frame.await_field("stops_passed", stops)
+            frame.suspend(Yield.WAIT)
 
     def _launch(self, launch: Launch) -> None:
         code, frame = self._code, self._frame

@@ -16,7 +16,7 @@ from headrace.kernels.stencil.device import points
 from headrace.kernels.stencil.device.sweeps import stencil
 from headrace.kernels.stencil.device.tiles import Seams
 from headrace.kernels.stencil.fitting import Fitter
-from headrace.kernels.stencil.runs import StencilRun, estimated
+from headrace.kernels.stencil.runs import StencilRun
 
 _LARGEST_RADIUS = 1024
 
@@ -96,11 +96,8 @@ def _advance(
     stripes: Any = [hr.like(layout.stripe_shape, dtype)] * design.banks
     if isinstance(u, np.ndarray) and not estimate:
         stripes = layout.scatter(u, dtype)
-
-    def arguments(steps: int) -> tuple[Any, ...]:
-        return stripes, weights, layout.across.size, steps, layout.across.seams, layout.down.seams
-
+    arguments = stripes, weights, layout.across.size, work.steps, layout.across.seams, layout.down.seams
     if estimate:
-        return estimated(kernel, arguments, design, work)
-    run = kernel.simulate(*arguments(work.steps))
+        return StencilRun(kernel.estimate(*arguments), None, design, design.cycles(work))
+    run = kernel.simulate(*arguments)
     return StencilRun(run, layout.gather(stripes, u.shape), design, design.cycles(work))

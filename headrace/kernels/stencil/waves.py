@@ -13,7 +13,7 @@ from headrace.kernels.hosting import Array, flag, float_type, real, real_array, 
 from headrace.kernels.stencil.designs import Work
 from headrace.kernels.stencil.device.rtm import HALO, rtm
 from headrace.kernels.stencil.fitting import Fitter
-from headrace.kernels.stencil.runs import StencilRun, estimated
+from headrace.kernels.stencil.runs import StencilRun
 
 _ORDER = 4 * 2 * HALO  # a step has four sweeps
 _PLANES = 320  # about as many as a stage keeps, of all fields and trial states
@@ -52,7 +52,7 @@ def rtm_forward(
 
     kernel, design = Fitter(rtm, {}, work, lambda _: blanks(0), settings).fit()
     if estimate:
-        return estimated(kernel, blanks, design, work)
+        return StencilRun(kernel.estimate(*blanks(steps)), None, design, design.cycles(work))
     if not all(isinstance(array, np.ndarray) for array in (fields, *media)):
         raise TypeError("an hr.like needs estimate=True")
     by_field = np.moveaxis(np.asarray(fields).reshape(meshes[0], 6, *meshes[1:]), 1, 0)
