@@ -37,6 +37,12 @@ def derivatives(grid: Floats) -> tuple[Floats, Floats]:
     return first, second
 
 
+def squared_gaps(grid: Floats) -> Floats:
+    """The gap before each point times the gap after it, and 0 at the edges."""
+    gaps = np.diff(grid)
+    return np.pad(gaps[:-1] * gaps[1:], 1)
+
+
 def cubic_weights(grid: Floats, x: Floats) -> tuple[NDArray[np.intp], Floats]:
     """For each x, the four nearest points of the grid and their weights in Lagrange's interpolation."""
     places = np.clip(np.searchsorted(grid, x) - 2, 0, len(grid) - 4)[:, None] + np.arange(4)

@@ -29,6 +29,7 @@ from headrace.kernels.pde.device.ports import PORT, read, write
 
 THETA = 0.5 + math.sqrt(3) / 6
 SMALL = VolatilityDesign()
+TERMS = 14  # of a column
 
 
 class Layout(NamedTuple):
@@ -56,21 +57,21 @@ def on_chip(table, capacity):
 
 
 def read_columns(models, leverage, s_grid, out, layout, step, design):
-    """What varies along a group's rows: the model's six numbers, the leverage and the grid's weights."""
+    """What varies along a group's rows: the model's seven numbers, the leverage and the grid's weights."""
     grid, when = on_chip(s_grid, design.width), min(step, leverage.shape[1] - 1)
-    terms = hr.zeros(13, f64, partition=hr.complete())
+    terms = hr.zeros(TERMS, f64, partition=hr.complete())
     for option in range(len(models)):
-        for k in range(6):
+        for k in range(7):
             terms[k] = models[option, k]
         for i in hr.range(layout.prices, ii=1):
-            terms[6], terms[7:] = leverage[min(option, len(leverage) - 1), when, i], grid[i]
+            terms[7], terms[8:] = leverage[min(option, len(leverage) - 1), when, i], grid[i]
             out.put(terms)
 
 
 def operators(columns, v_grid, out, layout, design):
-    kept, grid = word_buffer(design.width, f64, 13), on_chip(v_grid, design.variances)
+    kept, grid = word_buffer(design.width, f64, TERMS), on_chip(v_grid, design.variances)
     width = layout.options * layout.prices
-    terms = hr.zeros(13, f64, partition=hr.complete())
+    terms = hr.zeros(TERMS, f64, partition=hr.complete())
     column = j = i32(0)
     for _ in hr.range(layout.groups * layout.variances * width, ii=1):
         if j == 0:
@@ -78,14 +79,15 @@ def operators(columns, v_grid, out, layout, design):
             kept[column] = terms
         else:
             terms[:] = kept[column]
-        kappa, eta, xi, rho, rate, dt, leverage = [terms[k] for k in range(7)]
-        v, slope_s, slope_v = grid[j, 0], terms[7:10], grid[j, 1:4]
+        kappa, eta, xi, rho, rate, dt, damping, leverage = [terms[k] for k in range(8)]
+        v, slope_s, slope_v, gap_squared = grid[j, 0], terms[8:11], grid[j, 1:4], grid[j, 7]
         spread, discount = dt * v / 2, dt * rate / 2
-        along_s = spread * leverage * leverage * terms[10:13] + dt * rate * slope_s
-        along_v = spread * xi * xi * grid[j, 4:7] + dt * kappa * (eta - v) * slope_v
+        along_s = spread * leverage * leverage * terms[11:14] + dt * rate * slope_s
+        diffusion = max(spread * xi * xi, damping * gap_squared)
+        along_v = diffusion * grid[j, 4:7] + dt * kappa * (eta - v) * slope_v
         along_s[1] -= discount
         along_v[1] -= discount
-        is_inner = terms[11] != 0 and grid[j, 5] != 0  # an edge has no second derivative
+        is_inner = terms[12] != 0 and grid[j, 5] != 0  # an edge has no second derivative
         mixing = dt * v * rho * xi * leverage if is_inner else 0.0
         out.put(Operators(along_s, along_v, mixing * slope_s, slope_v))
         column = following(column, width)
@@ -159,7 +161,7 @@ def half_step(source, bases, next_bases, out, models, leverage, s_grid, v_grid, 
     width, lines = options * prices, options * variances
     size, buffer = width * variances, (design.capacity, design.storage)
     count = groups * size
-    columns, terms = hr.stream(f64[13], depth=design.width), hr.stream(Operators)
+    columns, terms = hr.stream(f64[TERMS], depth=design.width), hr.stream(Operators)
     v_rows = hr.stream(f64[4], depth=3 * design.capacity + IN_FLIGHT, storage=design.storage)
     s, v = [hr.stream(f64[n]) for n in (4, 4, 2, 2, 1, 1)], [hr.stream(f64[n]) for n in (2, 2, 1)]
     with hr.dataflow():
@@ -196,10 +198,10 @@ def unit(even, odd, models, leverage, s_grid, v_grid, layout, steps, design):
 def hundsdorfer_verwer(
     even: Annotated[hr.Ports[f64[:, 1]], PORT],
     odd: Annotated[hr.Ports[f64[:, 1]], PORT],
-    models: hr.Ports[f64[:, 6]],
+    models: hr.Ports[f64[:, 7]],
     leverage: hr.Ports[f64[:, :, :]],
     s_grid: f64[:, 6],
-    v_grid: f64[:, 7],
+    v_grid: f64[:, 8],
     layout: Layout,
     steps: i32,
     *,
