@@ -46,7 +46,8 @@ def place_pipeline(context: Context, coupling: Coupling, nest: Nest) -> Pipeline
     if ii > (asked or 1) and widen_ports(graph, copied, ii):  # fewer copies serve the II that is reached
         placer, ii, later_obstacle = _best(graph, placers, ii)
         obstacle = later_obstacle or obstacle
-    placer.place(ii)
+    if len(placers) > 1 or ii > (asked or 1):  # or else the only try was the last, and it stands
+        placer.place(ii)
     limit = describe_limit(ii, obstacle, nest.each.runs)
     return Pipeline(nest.loops, ii, max(_cycles(graph), 1), _accesses(graph), placer.variant.drains, limit)
 

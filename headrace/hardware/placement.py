@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from headrace.hardware.graph import Edge, Graph, Node, Port, Reason, are_exclusive
 
 _MAX_SWEEPS = 16
+_PLAIN_SWEEPS = 3  # after so many, delays that still move on are followed in one go
+_REWINDS = 2  # for each carried edge; one that is late again is part of a chase
 _SLACK_NS = 1e-6
 
 
@@ -90,7 +93,7 @@ class Placer:
         previous: dict[int, int] = {}
         order = {node: position for position, node in enumerate(self.nodes)}
         settled, repeats = -1, 0  # a delay that moves on is no chase, as along line buffers in series
-        while True:
+        for sweeps in itertools.count(1):
             if crowded := self._sweep(ii, floors):
                 return Obstacle(Reason("ports", crowded.ports[0].array))
             late = {
@@ -110,23 +113,53 @@ class Placer:
             for position, excess in late.items():
                 target = self.carried[position].target
                 floors[target] = max(floors.get(target, 0), target.stage + excess)
+            if sweeps == _PLAIN_SWEEPS and repeats < sweeps - 1:
+                self._follow_delays(ii, floors, order)
             previous = late
         return self._recurrence(late)
+
+    def _follow_delays(self, ii: int, floors: dict[Node, int], order: dict[Node, int]) -> None:
+        """Raises floors as soon as an edge is late, where whole sweeps would settle one buffer each.
+
+        Ports are left out. They only add delays, so every floor found is needed.
+        """
+        leaving: dict[Node, list[Edge]] = defaultdict(list)
+        for edge in self.carried:
+            if order[edge.target] < order[edge.source]:
+                leaving[edge.source].append(edge)
+        rewinds: Counter[tuple[Node, Node]] = Counter()
+        position, allowance = 0, _MAX_SWEEPS * len(self.nodes)
+        while position < len(self.nodes) and allowance:
+            node = self.nodes[position]
+            self._put(node, *self._start(node, self._floor(node, floors)))
+            position, allowance = position + 1, allowance - 1
+            for _, target, latency, distance, _ in leaving.get(node, ()):
+                needed = node.stage + latency - distance * ii
+                if needed > target.stage and rewinds[node, target] < _REWINDS:
+                    rewinds[node, target] += 1
+                    floors[target] = max(floors.get(target, 0), needed)
+                    position = min(position, order[target])
 
     def _sweep(self, ii: int | None, floors: dict[Node, int]) -> Node | None:
         """Gives the node that found no port, if there is one."""
         reservations = _Reservations(ii)
         for node in self.nodes:
-            floor = max(floors.get(node, 0), 0 if node in self.leading else node.earliest)
-            stage, time = self._start(node, floor)
+            stage, time = self._start(node, self._floor(node, floors))
             if node.ports:
                 free = reservations.reserve(node, stage)
                 if free is None:
                     return node
                 stage, time = (free, 0.0) if free > stage else (stage, time)
-            node.stage = stage
-            node.ready = node.unit.delay + (time if node.unit.stages == 1 else 0.0)
+            self._put(node, stage, time)
         return None
+
+    def _floor(self, node: Node, floors: dict[Node, int]) -> int:
+        return max(floors.get(node, 0), 0 if node in self.leading else node.earliest)
+
+    @staticmethod
+    def _put(node: Node, stage: int, time: float) -> None:
+        node.stage = stage
+        node.ready = node.unit.delay + (time if node.unit.stages == 1 else 0.0)
 
     def _start(self, node: Node, stage: int) -> tuple[int, float]:
         time, cause = 0.0, None

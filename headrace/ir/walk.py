@@ -83,7 +83,16 @@ def subexpressions(*roots: Expr) -> Iterator[Expr]:
 
 
 def variables(*roots: Expr) -> set[Var]:
-    return {expr for expr in subexpressions(*roots) if isinstance(expr, Var)}
+    """Written out, since nearly every pass asks this of nearly every statement."""
+    found, parts = set(), list(roots)
+    for expr in parts:
+        if isinstance(expr, Var):
+            found.add(expr)
+        elif isinstance(expr, Op):
+            parts += expr.operands
+        elif isinstance(expr, Load):
+            parts += expr.indices
+    return found
 
 
 def loads(*roots: Expr) -> list[Load]:
