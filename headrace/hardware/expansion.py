@@ -138,6 +138,13 @@ class Expansion:
             if isinstance(key, Cell) and self._declared_depths.get(key.array, 0) > len(self._branches):
                 self.state[key] = value  # the other side has no such array, so there is nothing to choose
                 continue
+            if (
+                isinstance(key, Cell)
+                and (key in then) != (key in otherwise)
+                and self.memories.is_blank(self.state, key)
+            ):
+                self.state[key] = value  # LLVM folds a choice between a value and an undefined one
+                continue
             chosen = then.get(key) or self._old_value(key, statement)
             other = otherwise.get(key) or self._old_value(key, statement)
             if chosen and other:

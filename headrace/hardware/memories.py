@@ -120,6 +120,10 @@ class Memories:
             return None
         return known or self._load(array, cell, store.operands[1:], site)
 
+    def is_blank(self, state: State, cell: Cell) -> bool:
+        """Whether nothing has been stored in the element since its array was declared."""
+        return cell not in state and self._blank_epochs.get(cell.array) == cell.epoch
+
     def is_current(self, element: Element) -> bool:
         return self._cell(element.array, element.address).epoch == element.epoch
 

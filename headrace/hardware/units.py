@@ -18,6 +18,9 @@ _LUT_TILE_BITS = 14  # a partial product of no more operand bits is left to LUTs
 _DEEPEST_MULTIPLIER = 5  # Vitis goes straight to this from two stages
 _PORT_REGISTERS = 3  # a core's flip-flops grow with its stages, as if it had this many more
 _LUTS_PER_BIT = {"add": 1.2, "compare": 0.7, "select": 1.0, "logic": 1.0, "shift": 3.0}
+# headrace.h's `lower_bits` has no shifter. As Verilog, Yosys maps it to 50 LUTs for a float32 over 2 and to 69
+# over 8, where the general form takes 142 and 170.
+_LOWERING_LUTS_PER_BIT = {1 / 2: 2.0, 1 / 4: 2.5, 1 / 8: 2.5}
 _FLOAT_PREFIXES = {16: "h", 32: "f", 64: "d"}
 _FLOAT_NAMES = {"add": "add", "mul": "multiply", "div": "divide", "sqrt": "square root", "cmp": "comparison"}
 
@@ -131,13 +134,14 @@ class Units:
             self._made[key] = Unit("integer divide", bits + 4, self.budget, area, is_shared=True)
         return self._made[key]
 
-    def scaler(self, bits: int) -> Unit:
+    def scaler(self, bits: int, factor: float) -> Unit:
         """Adds to a float's exponent. Most of it shifts and rounds subnormal numbers."""
-        key = "scale", bits
+        luts = math.ceil(_LOWERING_LUTS_PER_BIT.get(abs(factor), 4) * bits)
+        key = "scale", bits, luts
         if key not in self._made:
             delay = min(self._delay("shift", bits) + self._delay("select"), self.budget)
             self._made[key] = Unit(
-                "power-of-two scaling", 2, delay, Resources(lut=4 * bits, ff=bits), is_extrapolated=True
+                "power-of-two scaling", 2, delay, Resources(lut=luts, ff=bits), is_extrapolated=True
             )
         return self._made[key]
 

@@ -103,7 +103,8 @@ class Values:
     def _new_operator(self, name: str, operands: Sequence[Node], result: Scalar, loc: Loc) -> Node:
         scalar = self._types[operands[-1]]
         if name != "select" and (scalar.is_float or result.is_float):
-            return self.add(Node("operator", self._float_unit(name, scalar, result), list(operands)), result)
+            unit = self._float_unit(name, operands[-1], result)
+            return self.add(Node("operator", unit, list(operands)), result)
         bits = _result_bits(name, operands, result)
         node = Node("operator", self._integer_unit(name, operands, bits, result), list(operands), bits, name)
         sources = tuple(operand.source for operand in operands if operand.source)
@@ -136,12 +137,13 @@ class Values:
         )
         return found if is_small else None
 
-    def _float_unit(self, name: str, operand: Scalar, result: Scalar) -> Unit:
-        kind = OPERATORS[name].unit
+    def _float_unit(self, name: str, last: Node, result: Scalar) -> Unit:
+        kind, operand = OPERATORS[name].unit, self._types[last]
         if kind in ("wire", "negate"):
             return WIRE
         if kind == "scale":
-            return self.units.scaler(operand.bits)
+            assert last.constant
+            return self.units.scaler(operand.bits, last.constant.value)
         if kind == "round":
             return self.units.core("round", "rounding")
         if kind == "convert" and result != BOOL:
@@ -169,9 +171,18 @@ class Values:
                 return self.units.logic("select", bits)
             case "shift" if not last.constant:
                 return self.units.logic("shift", bits)
+            case "logic" if name == "or" and (self._is_beside(*operands) or self._is_beside(*operands[::-1])):
+                return WIRE
             case "logic" if not constants and name != "not":
                 return self.units.logic("logic", bits)
         return WIRE
+
+    def _is_beside(self, low: Node, high: Node) -> bool:
+        """Whether `high` is shifted past every bit of `low`, which is widened with zeros."""
+        if (low.name, high.name) != ("cast", "shl") or low.kind != "operator" or high.kind != "operator":
+            return False
+        narrow, amount = self._types[low.operands[0]], high.operands[1].constant
+        return amount is not None and not narrow.is_signed and narrow.bits <= amount.value
 
     def _multiplier(self, operands: Sequence[Node], factor: int | None, bits: int, result: Scalar) -> Unit:
         if factor is not None:

@@ -22,11 +22,32 @@ template <typename To, typename From> inline To bitcast(From from) {
 #endif
 }
 
+// The bits of a float over 2, 4 or 8. No digit moves more than three places, so one LUT a bit picks it.
+template <int Places, bool Negates, int Fraction, typename Bits> inline Bits lower_bits(Bits bits) {
+#ifdef __SYNTHESIS__
+#pragma HLS inline
+#endif
+    const Bits unit = Bits(1) << Fraction, sign = ~(~Bits(0) >> 1), top = (sign >> Fraction) - 1;
+    const Bits exponent = bits >> Fraction & top, fraction = bits & (unit - 1), low = exponent & 3;
+    const bool is_special = exponent == top, is_tiny = exponent <= Bits(Places);
+    const int shift = !is_tiny ? 0 : Places > 1 && low == 2 ? Places - 1 : Places > 2 && low == 3 ? 1 : Places;
+    const Bits digits = ((exponent ? unit : 0) | fraction) << 3; // with three places for what is dropped
+    const Bits moved = shift == 0                  ? digits
+                       : shift == 1 || Places == 1 ? digits >> 1
+                       : shift == 2 || Places == 2 ? digits >> 2
+                                                   : digits >> 3;
+    const Bits rounded = (moved >> 3 & (unit - 1)) + Bits((moved & 4) && (moved & 11));
+    const Bits lowered = is_tiny ? 0 : is_special ? exponent : exponent - Places;
+    const bool is_nan = is_special && fraction;
+    return ((Negates && !is_nan ? ~bits : bits) & sign) | lowered << Fraction | rounded | (is_nan ? unit >> 1 : 0);
+}
+
 // The bits of a float times 2 to the Power, rounded as a multiplier would round them.
 template <int Power, bool Negates, int Fraction, typename Bits> inline Bits scale_bits(Bits bits) {
 #ifdef __SYNTHESIS__
 #pragma HLS inline
 #endif
+    if (-3 <= Power && Power < 0) return lower_bits<-Power, Negates, Fraction>(bits);
     const Bits unit = Bits(1) << Fraction, sign = ~(~Bits(0) >> 1), infinity = sign - unit;
     Bits size = bits & ~sign;
     if (size > infinity) return bits | unit >> 1;
