@@ -39,13 +39,16 @@ def rtm_forward(
     if fields.shape[-4] != 6:
         raise ValueError(f"fields must have the shape (6, z, y, x), or a batch of it, not {fields.shape}")
     dtype, meshes = float_type(fields), (math.prod(fields.shape[:-4]), *fields.shape[-3:])
-    if not real("spacing", spacing, dtype) > 0:
-        raise ValueError(f"spacing must be positive, not {spacing}")
-    media = [_medium(name, value, meshes) for name, value in (("rho", rho), ("mu", mu))]
+    if not _finite("spacing", real("spacing", spacing, dtype), dtype) >= np.finfo(dtype).tiny:
+        raise ValueError(f"spacing must be positive in {dtype}, not {spacing}")
+    media = [_medium(name, value, meshes, dtype) for name, value in (("rho", rho), ("mu", mu))]
     padded = (meshes[0], *(size + 2 * HALO for size in meshes[1:]))
     steps, estimate = whole("steps", steps, 0, 1 << 62), flag("estimate", estimate)
+    if not estimate and not all(isinstance(array, np.ndarray) for array in (fields, *media)):
+        raise TypeError("an hr.like needs estimate=True")
     work = Work(padded[1:], steps, meshes[0], _ORDER, dtype.itemsize, 0, 0, _PLANES, can_split=False)
-    scalars, blank = (real("dt", dt, dtype), dtype.type(1 / spacing)), hr.like(padded, dtype)
+    scalars = _finite("dt", real("dt", dt, dtype), dtype)[()], dtype.type(1 / spacing)
+    blank = hr.like(padded, dtype)
 
     def blanks(steps: int) -> tuple[Any, ...]:
         return [blank] * 6, blank, blank, *scalars, steps
@@ -53,8 +56,6 @@ def rtm_forward(
     kernel, design = Fitter(rtm, {}, work, lambda _: blanks(0), settings).fit()
     if estimate:
         return StencilRun(kernel.estimate(*blanks(steps)), None, design, design.cycles(work))
-    if not all(isinstance(array, np.ndarray) for array in (fields, *media)):
-        raise TypeError("an hr.like needs estimate=True")
     by_field = np.moveaxis(np.asarray(fields).reshape(meshes[0], 6, *meshes[1:]), 1, 0)
     arrays = [_with_halo(array, padded, dtype) for array in (*by_field, *media)]
     run = kernel.simulate(arrays[:6], *arrays[6:], *scalars, steps)
@@ -64,18 +65,33 @@ def rtm_forward(
 
 def rtm_pulse(shape: tuple[int, int, int], dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """The published start: a Gaussian in px at the mesh's centre, and zeros in the other fields."""
-    z, y, x = np.ix_(*((np.arange(size) - size // 2) / size for size in shape))
-    fields = np.zeros((6, *shape), dtype)
+    if np.array(shape, object).shape != (3,):
+        raise ValueError(f"shape must be the points along z, y and x, not {shape!r}")
+    if np.dtype(dtype).kind != "f":
+        raise TypeError(f"dtype must be a floating-point type, not {np.dtype(dtype)}")
+    sizes = [whole("each side of shape", size) for size in shape]
+    z, y, x = np.ix_(*((np.arange(size) - size // 2) / size for size in sizes))
+    fields = np.zeros((6, *sizes), dtype)
     fields[0] = np.exp(-(x**2 + y**2 + z**2) / 0.1) / 3
     return fields
 
 
-def _medium(name: str, value: Any, meshes: tuple[int, ...]) -> Array:
+def _medium(name: str, value: Any, meshes: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     array = real_array(name, value, 0, 1, 2, 3, 4)
     if any(size not in (1, wanted) for size, wanted in zip(array.shape[::-1], meshes[::-1], strict=False)):
         raise ValueError(f"{name} has the shape {array.shape}, which does not broadcast to {meshes}")
-    if name == "rho" and isinstance(array, np.ndarray) and not array.all():
-        raise ValueError("rho must not be zero")
+    if isinstance(array, np.ndarray):
+        array = _finite(name, array, dtype)
+        if name == "rho" and not array.all():
+            raise ValueError(f"rho must not be zero in {dtype}")
+    return array
+
+
+def _finite(name: str, value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        array = np.asarray(value, dtype)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite in {dtype}")
     return array
 
 
