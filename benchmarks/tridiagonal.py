@@ -49,7 +49,8 @@ def targets():
 
 def axes():
     header("Mesh, float32", "Unknowns a cycle along each axis", "Of the banks")
-    for shape in (256,) * 3, (250,) * 3, (100,) * 3, (200, 32, 32, 32), (100, 128, 128), (4096, 4096):
+    cubes = [(side,) * 3 for side in (512, 256, 250, 100, 64)]
+    for shape in *cubes, (200, 32, 32, 32), (100, 128, 128), (4096, 4096), (1024, 1024), (2000, 500):
         runs, rates = zip(*(estimate(shape, axis) for axis in range(len(shape))), strict=True)
         shares = (f"{share_of_banks(run, shape, np.float32):.0%}" for run in runs)
         row(" x ".join(map(str, shape)), " / ".join(f"{rate:.0f}" for rate in rates), " / ".join(shares))

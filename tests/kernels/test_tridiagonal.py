@@ -69,6 +69,12 @@ def test_units_share_either_side_of_the_axis():
         assert len(check(shape, axis, "thomas", lanes=2, units=2).ports) == 10
 
 
+def test_tiles_that_meet_on_chip():
+    for shape, axis in ((3, 200), 1), ((70, 1000), 1), ((1,), 0), ((300, 70), 0), ((5, 130, 3), 1):
+        assert check(shape, axis, "thomas-thomas", lanes=2, units=1).report.kernel == "one_pass"
+    assert len(check((300, 333), 0, "thomas-thomas", lanes=2, units=2).ports) == 10
+
+
 def test_thomas_gives_the_textbook_loops_bits():
     a, b, c, d = (m.T.copy() for m in system((70, 67)))
     x = solve(a.T, b.T, c.T, d.T, method="thomas", lanes=2).value
@@ -99,6 +105,57 @@ def test_a_zero_pivot_names_its_system(method):
         b[:] = d[:] = a[2, row + 1] = c[2, row] = 1
         with pytest.raises(np.linalg.LinAlgError, match=r"zero pivot in system \[2, :\]"):
             solve(a, b, c, d, method=method, lanes=2)
+
+
+def laplacian(conductances, dtype=np.float32):
+    """Its a, b and c. An end whose conductance is zero is Neumann's, and any other Dirichlet's."""
+    k = conductances.astype(dtype)
+    return -k[:-1], k[:-1] + k[1:], -k[1:]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_singular_matrix_is_an_error_though_its_pivots_round_off_zero(method):
+    generator = np.random.default_rng(1)
+    for n in 7, 100, 250:
+        for inside in np.ones(n - 1), generator.uniform(0.5, 2, n - 1):
+            a, b, c = laplacian(np.r_[0, inside, 0])
+            scales = np.float32(2) ** generator.integers(-8, 8, n).astype(np.float32)
+            for d in np.ones(n), np.r_[1, np.zeros(n - 2), -1]:  # no solution, and many
+                for rows in (a, b, c), (a * np.roll(scales, 1), b * scales, c * np.roll(scales, -1)):
+                    with pytest.raises(np.linalg.LinAlgError, match=r"zero pivot.* in system \[1, :\]"):
+                        b_of_two = np.stack([2 * rows[1], rows[1]])
+                        solve(rows[0], b_of_two, rows[2], np.float32(d), method=method, lanes=2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_pivots_that_cancel_give_an_error_or_the_right_x(method):
+    errors = 0
+    for row in range(23):
+        a, b, c, d = system((24,))
+        b += 2
+        a[row], b[row], c[row], a[row + 1] = 0.7, 1e-7, 1.3, 0.9
+        assert np.linalg.cond(np.diag(b) + np.diag(a[1:], -1) + np.diag(c[:-1], 1)) < 200
+        try:
+            x = solve(a, b, c, d, method=method, lanes=2).value
+        except np.linalg.LinAlgError:
+            errors += 1
+        else:
+            np.testing.assert_allclose(x, reference(a, b, c, d, 0), atol=0.01 * abs(x).max())
+    assert 0 < errors < 23 or method == "pcr"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_bad_scaling_and_conditioning_are_no_error(method):
+    generator, n = np.random.default_rng(2), 10**6 if SEARCH else 250
+    for last in 0, 1:
+        a, b, c = laplacian(np.r_[generator.uniform(0.5, 2, n), last], np.float64)
+        rows, columns = 10 ** generator.uniform(-60, 60, (2, n))
+        x = generator.uniform(1, 2, n)
+        d = b * x + np.r_[0, a[1:] * x[:-1]] + np.r_[c[:-1] * x[1:], 0]
+        for s in np.ones(n), columns:
+            scaled = (rows * m for m in (a * np.roll(s, 1), b * s, c * np.roll(s, -1), d))
+            found = solve(*scaled, method=method, lanes=1).value
+            np.testing.assert_allclose(found * s, x, rtol=1e-14 * n**2)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -136,6 +193,7 @@ def test_coefficients_broadcast_and_meshes_may_be_empty():
         ({"tile": 8, "method": "thomas"}, ValueError, "tile does not apply"),
         ({"estimate": "no"}, ValueError, "estimate must be"),
         ({"units": 2, "method": "spike"}, ValueError, "units must be 1"),
+        ({"units": 2, "method": "thomas-thomas", "tile": 8}, ValueError, "units need whole systems"),
     ],
 )
 def test_a_bad_argument_is_named(changes, error, text):
@@ -150,12 +208,16 @@ def test_modelled_rates():
         assert 256**3 / run.cycles > 0.9 * 2 * len(run.ports) / 5
     run = solve(mesh, mesh, mesh, mesh, 0, **BOARD)
     assert 256**3 / run.cycles > 70 and run.report.fits
+    mesh = hr.like((4096, 4096), np.float32)
+    run = solve(mesh, mesh, mesh, mesh, 1, **BOARD)
+    assert 4096**2 / run.cycles > 70 and run.report.fits
 
 
 @needs_compiler
 @pytest.mark.parametrize(
     ("shape", "method", "options"),
     [((5, 9, 1), "thomas-pcr", {}), ((3, 9, 70), "spike", {}), ((3, 9, 3), "thomas", {})]
+    + [((3, 70, 1), "thomas-thomas", {"units": 1})]
     + SEARCH * [((2, 601, inner), m, {"device": CRAMPED}) for inner in (1, 3) for m in ("thomas", "pcr")],
 )
 def test_the_cpp_agrees(shape, method, options, monkeypatch):
@@ -174,7 +236,7 @@ def _copied(argument):
 
 
 def test_a_run_emits_each_of_its_kernels(tmp_path):
-    solve(*system((3, 40)), method="thomas-thomas", lanes=2).emit(tmp_path)
+    solve(*system((3, 40)), method="thomas-thomas", lanes=2, tile=8).emit(tmp_path)
     written = {path.stem for path in tmp_path.rglob("*.cpp")}
     assert {"reduce_tiles", "end_rows", "batched_thomas", "fill_rows"} <= written
 

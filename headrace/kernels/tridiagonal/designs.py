@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import headrace as hr
 from headrace.kernels.hosting import configured, device_of, launch, whole
+from headrace.kernels.tridiagonal.device.movers import COLUMNS
+from headrace.kernels.tridiagonal.device.one_pass import WAITING
 from headrace.kernels.tridiagonal.device.reorder import tile_steps
 from headrace.kernels.tridiagonal.device.sweeps import Design
 from headrace.kernels.tridiagonal.layouts import Layout, Shape, lay_out, pieces
@@ -18,7 +21,7 @@ MAX_LANES, MAX_UNITS, MAX_TURNS = 32, 32, 256
 
 LEAST_CAPACITY = 256  # steps, so that one build serves all short systems
 _SMALL_MESH = 1 << 15  # unknowns, below which one lane serves
-_WORTHWHILE = 1.1  # the least gain for which a larger design is chosen
+WORTHWHILE = 1.1  # the least gain for which a larger design is chosen
 _RAM_SHARE, _LUT_SHARE, _DSP_SHARE = 0.8, 0.7, 0.8
 _URAM_WORDS, _BRAM18_BYTES = 4096, 2048
 
@@ -65,9 +68,11 @@ class Cost(NamedTuple):
     fields: int  # between the sweeps
     luts: int
     dsps: int
+    waiting: int = 0  # words after the backward sweep's buffer, if the systems are cut into tiles on chip
 
 
 THOMAS, TILES, PCR = Cost(5, 2, 5200, 16), Cost(7, 3, 9000, 32), Cost(5, 9, 9000, 32)
+ONE_PASS = Cost(5, 3, 7000, 48, WAITING)
 
 
 def units_in_logic(device: hr.Device, cost: Cost, lanes: int, dtype: np.dtype[Any]) -> int:
@@ -76,9 +81,10 @@ def units_in_logic(device: hr.Device, cost: Cost, lanes: int, dtype: np.dtype[An
     return int(min(_LUT_SHARE * device.lut / luts, _DSP_SHARE * device.dsp / dsps))
 
 
-def _units_in_ram(device: hr.Device, cost: Cost, design: Design) -> int:
+def _units_in_ram(device: hr.Device, cost: Cost, design: Design, is_reordered: bool) -> int:
     size, lanes = np.dtype(design.element).itemsize, design.lanes
-    tile, stack = 2 * tile_steps(design) * design.turns, design.capacity * design.turns
+    tile = 2 * tile_steps(design) * design.turns if is_reordered else 0
+    stack = design.capacity * design.turns + cost.waiting
     bram = cost.ports * (3 * lanes * size // 2 + 2)  # the ports and their streams
     if design.storage != "uram":
         bram += lanes * (
@@ -90,29 +96,45 @@ def _units_in_ram(device: hr.Device, cost: Cost, design: Design) -> int:
     return int(_RAM_SHARE * min(device.bram18 / bram, device.uram / uram))
 
 
+def _cuts(length: int, cost: Cost, turns: int) -> Iterator[tuple[int, int]]:
+    """The parts that a system may be cut into, each with the steps that the buffers must then hold."""
+    if not cost.waiting:
+        yield 1, max(LEAST_CAPACITY, 1 << (length - 1).bit_length())
+        return
+    for parts in {turns // abreast for abreast in range(1, turns // 2 + 1)}:
+        yield parts, max(_URAM_WORDS // turns, MAX_LANES, 1 << (pieces(length, parts) - 1).bit_length())
+
+
 def _layouts(shape: Shape, cost: Cost, wishes: Wishes) -> Iterator[Layout]:
-    """Those that fit, the smaller first."""
+    """Those that fit."""
     device, element = wishes.device, hr.f32 if wishes.dtype == np.float32 else hr.f64
-    capacity = max(LEAST_CAPACITY, 1 << (shape[1] - 1).bit_length())
-    widest = 1 if math.prod(shape) < _SMALL_MESH else wishes.widest
+    widest, turns = 1 if math.prod(shape) < _SMALL_MESH else wishes.widest, turns_for(wishes)
     ports = max(device.memories[0].ports // cost.ports, 1) if device.memories else 1
-    for lanes in [wishes.lanes] if wishes.lanes else [1 << k for k in range(widest.bit_length())]:
-        design = Design(element, lanes, turns_for(wishes), capacity, "uram" if device.uram else None)
-        room = _units_in_ram(device, cost, design)
+    widths = [wishes.lanes] if wishes.lanes else [1 << k for k in range(widest.bit_length())]
+    for lanes, (parts, capacity) in product(widths, _cuts(shape[1], cost, turns)):
+        design = Design(element, lanes, turns, capacity, "uram" if device.uram else None)
+        is_reordered = lay_out(shape, design, 1, parts).kind != COLUMNS
+        room = _units_in_ram(device, cost, design, is_reordered)
         most = min(room, ports, units_in_logic(device, cost, lanes, wishes.dtype))
         is_forced = room > 0 and (wishes.lanes or lanes == 1)  # the report then says whether it fits
         if most >= (wishes.units or 1) or is_forced:
             counts = [1] if widest == 1 else sorted({1, pieces(most, 2) or 1, most or 1})
             for units in [wishes.units] if wishes.units else counts:
-                yield lay_out(shape, design, units)
+                layout = lay_out(shape, design, units, parts)
+                if (
+                    is_reordered
+                    or layout.kind == COLUMNS
+                    or units <= _units_in_ram(device, cost, design, True)
+                ):
+                    yield layout
 
 
 def choose(shape: Shape, cost: Cost, wishes: Wishes) -> Layout | None:
     """The smallest design that is nearly the quickest, or None if the sweeps do not fit on chip."""
     layouts = list(_layouts(shape, cost, wishes))
     least = min((layout.cycles() for layout in layouts), default=0)
-    good = (layout for layout in layouts if layout.cycles() <= _WORTHWHILE * least)
-    return min(good, key=lambda layout: (layout.units * layout.design.lanes, layout.units), default=None)
+    good = (layout for layout in layouts if layout.cycles() <= WORTHWHILE * least)
+    return min(good, key=lambda it: (it.units * it.design.lanes, it.units, it.cycles()), default=None)
 
 
 def stream_lanes(size: int, cost: Cost, wishes: Wishes) -> int:

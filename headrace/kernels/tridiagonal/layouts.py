@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 import headrace as hr
 from headrace.frontend.language import Like
 from headrace.kernels.hosting import Array
-from headrace.kernels.tridiagonal.device.movers import COLUMNS, PLANES, ROWS, Walk
+from headrace.kernels.tridiagonal.device.movers import COLUMNS, PLANES, ROWS, Cuts, Walk
+from headrace.kernels.tridiagonal.device.one_pass import WAITING
 from headrace.kernels.tridiagonal.device.reorder import TILE_BYTES, tile_steps
 from headrace.kernels.tridiagonal.device.sweeps import Design
 
@@ -35,6 +36,7 @@ class Layout(NamedTuple):
     cut: int  # the axis that the units divide
     share: Shape  # of each unit, with its padding
     walk: Walk
+    cuts: Cuts | None = None
 
     @property
     def words(self) -> tuple[int, int]:
@@ -56,8 +58,19 @@ class Layout(NamedTuple):
         """Roughly: those of the sweeps or the ports, and a group more to fill and drain."""
         walk, word = self.walk, self.design.lanes * np.dtype(self.design.element).itemsize
         burst = max(walk.burst * word / _BANK_BYTES_A_CYCLE, _BURST_CYCLES)
-        tile = max(walk.steps * self.design.turns, walk.strands * burst)
-        return float(((walk.groups + 1) * walk.tiles + 2) * tile)
+        count = int(self.cuts.pieces) if self.cuts else 1
+        tile = max(walk.steps * self.design.turns, count * walk.strands * burst)
+        group, join = walk.tiles * tile, self._join_cycles()
+        stall = max(join - min(group, WAITING * tile / (int(walk.steps) * walk.live)), 0)
+        return float((walk.groups + 1) * group + walk.groups * stall + join + 2 * tile)
+
+    def _join_cycles(self) -> int:
+        """Of the two sweeps over the ends of a group's parts."""
+        if self.cuts is None:
+            return 0
+        parts, turns = int(self.cuts.pieces), self.design.turns
+        systems = int(self.walk.live) // parts * self.design.lanes
+        return int(parts * (max(systems, turns) + max(systems, turns // 2)) + 4 * turns)
 
 
 def padded(mesh: NDArray[Any], shape: Shape, padding: float) -> NDArray[Any]:
@@ -68,19 +81,34 @@ def padded(mesh: NDArray[Any], shape: Shape, padding: float) -> NDArray[Any]:
     return whole
 
 
-def lay_out(shape: Shape, design: Design, units: int = 1) -> Layout:
-    """The quickest layout whose padded systems fit the design."""
-    outer, length, inner = shape
+def lay_out(shape: Shape, design: Design, units: int = 1, parts: int = 1) -> Layout:
+    """The quickest layout whose padded systems fit the design, once they are cut into `parts`."""
+    outer, length, inner = shape[0], pieces(shape[1], parts), shape[2]
+    narrowed = design._replace(turns=design.turns // parts)
     shares = {0: (pieces(outer, units), length, inner)}
     if units > 1 and inner > 1:
         shares[2] = outer, length, pieces(inner, units)
     layouts = (
-        Layout(kind, design, units, cut, padded_share, walk)
+        _repeated(Layout(kind, design, units, cut, padded_share, walk), parts)
         for cut, share in shares.items()
-        for kind, padded_share, walk in (_along if inner == 1 else _across)(share, design)
+        for kind, padded_share, walk in (
+            _along(share, narrowed, parts == 1) if inner == 1 else _across(share, narrowed)
+        )
         if padded_share[1] <= design.capacity
     )
     return min(layouts, key=Layout.cycles)
+
+
+def _repeated(layout: Layout, parts: int) -> Layout:
+    """From the layout of the systems' first parts to that of them all."""
+    if parts == 1:
+        return layout
+    (outer, length, inner), walk = layout.share, layout.walk
+    return layout._replace(
+        share=(outer, parts * length, inner),
+        walk=walk._replace(live=parts * walk.live, strand_stride=parts * walk.strand_stride),
+        cuts=Cuts(parts, walk.strand_stride),
+    )
 
 
 def _grouped(strands: int, most: int) -> tuple[int, int]:
@@ -89,13 +117,13 @@ def _grouped(strands: int, most: int) -> tuple[int, int]:
     return groups, pieces(strands, groups)
 
 
-def _along(shape: Shape, design: Design) -> Iterator[tuple[str, Shape, Walk]]:
+def _along(shape: Shape, design: Design, is_whole: bool) -> Iterator[tuple[str, Shape, Walk]]:
     lanes, turns = design.lanes, pieces(shape[0], design.lanes)
     groups, live = _grouped(turns, design.turns)
     for words in range(tile_steps(design) // lanes, 0, -1):
         steps = words * lanes
         tiles = pieces(shape[1], steps)
-        together = lanes if tiles == 1 else 1  # whole rows follow each other, so they can share a burst
+        together = lanes if tiles == 1 and is_whole else 1  # rows that follow each other can share a burst
         burst, strands, last = words * together, live * lanes // together, turns * lanes // together - 1
         walk = Walk(groups, tiles, steps, live, 1, burst, strands, last, groups, 1, tiles * burst, burst)
         yield ROWS, (turns * lanes, tiles * steps, 1), walk

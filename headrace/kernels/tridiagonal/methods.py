@@ -11,8 +11,8 @@ import headrace as hr
 from headrace.frontend.language import Like
 from headrace.kernels.hosting import blank
 from headrace.kernels.tridiagonal import designs
-from headrace.kernels.tridiagonal.designs import PCR, THOMAS, TILES, Wishes
-from headrace.kernels.tridiagonal.device import batched, cyclic, tiled
+from headrace.kernels.tridiagonal.designs import ONE_PASS, PCR, THOMAS, TILES, Wishes
+from headrace.kernels.tridiagonal.device import batched, cyclic, one_pass, tiled
 from headrace.kernels.tridiagonal.layouts import Layout, Shape, lay_out, padded, pieces
 
 _IDENTITY = 0, 1, 0, 0  # the row that pads a system
@@ -140,25 +140,50 @@ def _join_spikes(rows: Sequence[Any], tiles: int, wishes: Wishes) -> Solved:
     return Solved(ends, [wishes.run(tiled.join_spikes, *rows, ends, tiles, turns=designs.turns_for(wishes))])
 
 
+def _two_pass_cycles(shape: Shape, wishes: Wishes) -> float:
+    return 3 * math.prod(shape) / (wishes.lanes or wishes.widest)  # with their ends
+
+
+def _one_pass_layout(shape: Shape, wishes: Wishes) -> Layout | None:
+    """None if the systems do not fit on chip, or if two passes are quicker."""
+    layout = None if wishes.tile else designs.choose(shape, ONE_PASS, wishes)
+    return layout if layout and (wishes.units or layout.cycles() < _two_pass_cycles(shape, wishes)) else None
+
+
+def thomas_thomas(meshes: Sequence[Any], wishes: Wishes) -> Solved:
+    shape = meshes[0].shape
+    layout = _one_pass_layout(shape, wishes)
+    if layout is None:
+        if wishes.units not in (None, 1):
+            raise ValueError(f"{wishes.units} units need whole systems on chip, and no tile to be given")
+        return _by_tiles(meshes, wishes, partial(_join_ends, thomas), edge=1)
+    x = _blanks(layout.units, layout.words, wishes)
+    arguments = *_shares(_closed(meshes, shape), layout), x, layout.walk, layout.cuts
+    run = wishes.run(one_pass.one_pass, *arguments, design=layout.design, layout=layout.kind)
+    return Solved(None if wishes.estimate else layout.joined(x, shape), [run])
+
+
 Method = Callable[[Sequence[Any], Wishes], Solved]
 
 METHODS: dict[str, Method] = {
     "thomas": thomas,
     "pcr": pcr,
-    "thomas-thomas": partial(_by_tiles, join=partial(_join_ends, thomas), edge=1),
+    "thomas-thomas": thomas_thomas,
     "thomas-pcr": partial(_by_tiles, join=partial(_join_ends, pcr), edge=1),
     "spike": partial(_by_tiles, join=_join_spikes, edge=0),
 }
 
 
 def default_method(shape: Shape, wishes: Wishes) -> str:
-    """Thomas, unless the systems are too few to fill its turns, or too long for the chip."""
+    """Thomas, unless the systems are too few to fill its turns, or so long that tiles are quicker."""
     if wishes.tile:
         return "thomas-pcr"
     if shape[1] <= designs.LEAST_CAPACITY or wishes.units:
         return "thomas"
-    layout = designs.choose(shape, THOMAS, wishes)
-    tiled_cycles = 3 * math.prod(shape) / (wishes.lanes or wishes.widest)  # two passes, and their ends
-    if layout and layout.cycles() < tiled_cycles:
+    whole, cut = designs.choose(shape, THOMAS, wishes), _one_pass_layout(shape, wishes)
+    rival = designs.WORTHWHILE * cut.cycles() if cut else _two_pass_cycles(shape, wishes)
+    if whole and whole.cycles() < rival:
         return "thomas"
+    if cut:
+        return "thomas-thomas"
     return "pcr" if math.prod(shape) <= 16384 else "thomas-pcr"

@@ -11,6 +11,7 @@ import numpy as np
 import headrace as hr
 from headrace.frontend.language import Like
 from headrace.kernels.hosting import Array, Joined, converted, flag, float_type, one_of, real_array, whole
+from headrace.kernels.tridiagonal.checks import Breakdown, breakdown
 from headrace.kernels.tridiagonal.designs import MAX_TURNS, MAX_UNITS, Wishes, checked_lanes
 from headrace.kernels.tridiagonal.methods import METHODS, default_method, reshaped
 
@@ -58,7 +59,7 @@ def solve(
     folded = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
     method = default_method(folded, wishes) if method is None else one_of("method", method, METHODS)
     _check_parameters(method, wishes)
-    meshes = [
+    meshes: list[Any] = [
         hr.like(folded, dtype)
         if estimate
         else reshaped(converted(np.broadcast_to(array, shape), dtype), *folded)
@@ -67,7 +68,8 @@ def solve(
     x, runs = METHODS[method](meshes, wishes)
     if estimate:
         return Joined(runs)
-    _check_result(x, meshes, any(run.value for run in runs), shape, axis, method)
+    if found := breakdown(meshes, x, any(run.value for run in runs)):
+        raise _error(found, shape, axis, method)
     return Joined(runs, np.ascontiguousarray(x).reshape(shape))
 
 
@@ -99,27 +101,16 @@ def _check_parameters(method: str, wishes: Wishes) -> None:
     for name in unused:
         if getattr(wishes, name):
             raise ValueError(f"{name} does not apply to method {method!r}")
-    if method != "thomas" and wishes.units not in (None, 1):
+    if method not in ("thomas", "thomas-thomas") and wishes.units not in (None, 1):
         raise ValueError(f"units must be 1 for method {method!r}, not {wishes.units}")
 
 
-def _check_result(
-    x: Any, meshes: Sequence[Any], met_zero: bool, shape: tuple[int, ...], axis: int, method: str
-) -> None:
-    """A system with a NaN or an infinity in it may give them. Any other that does has broken down."""
-    if not met_zero and np.isfinite(x).all():
-        return
-    a, b, c, d = meshes
-    was_finite = np.all([np.isfinite(mesh).all(axis=1) for mesh in (a[:, 1:], b, c[:, :-1], d)], axis=0)
-    broken = np.flatnonzero(was_finite & ~np.isfinite(x).all(axis=1))
-    if not met_zero and not len(broken):
-        return
+def _error(found: Breakdown, shape: tuple[int, ...], axis: int, method: str) -> np.linalg.LinAlgError:
     where = ""
-    if len(broken) and len(shape) > 1:
-        index = [str(i) for i in np.unravel_index(broken[0], shape[:axis] + shape[axis + 1 :])]
+    if found.system is not None and len(shape) > 1:
+        index = [str(i) for i in np.unravel_index(found.system, shape[:axis] + shape[axis + 1 :])]
         where = f" in system [{', '.join([*index[:axis], ':', *index[axis:]])}]"
-    cause = "met a zero pivot" if met_zero else "overflowed"
-    raise np.linalg.LinAlgError(
-        f"method {method!r} {cause}{where}. The matrix is singular or nearly so, or needs row exchanges, "
-        "which no method here makes"
+    return np.linalg.LinAlgError(
+        f"method {method!r} {found.cause}{where}. The matrix is singular or nearly so, or needs row "
+        "exchanges, which no method here makes"
     )

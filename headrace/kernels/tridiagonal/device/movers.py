@@ -38,28 +38,39 @@ class Walk(NamedTuple):
     tile_stride: i32
 
 
-def visit(move, walk, layout, rising):
+class Cuts(NamedTuple):
+    """The pieces of a system that take turns as if they were systems. A walk is that of the first ones."""
+
+    pieces: i32
+    stride: i32
+
+
+def visit(move, walk, cuts, layout, rising):
     """Calls `move` with each word's address. The nest is perfect, so that no burst waits for the last."""
     for column in range(walk.abreast if layout == COLUMNS else 1):
         for band in range(walk.bands):
             for count in range(walk.tiles):
-                for place in range(walk.strands):
-                    strand = min(i32(band) * walk.strands + i32(place), walk.last)
-                    tile = i32(count) if rising else walk.tiles - 1 - i32(count)
-                    start = strand * walk.strand_stride + tile * walk.tile_stride + i32(column) * walk.burst
-                    for k in hr.range(walk.burst, ii=1, flatten=True):
-                        move(int(start) + k)
+                for piece in range(1 if cuts is None else cuts.pieces):
+                    for place in range(walk.strands):
+                        strand = min(i32(band) * walk.strands + i32(place), walk.last)
+                        tile = i32(count) if rising else walk.tiles - 1 - i32(count)
+                        start = strand * walk.strand_stride + tile * walk.tile_stride
+                        start += i32(column) * walk.burst
+                        if cuts is not None:
+                            start += i32(piece) * cuts.stride
+                        for k in hr.range(walk.burst, ii=1, flatten=True):
+                            move(int(start) + k)
 
 
-def load(mesh, sink, walk, layout):
-    visit(lambda address: sink.put(mesh[address]), walk, layout, True)
+def load(mesh, sink, walk, cuts, layout):
+    visit(lambda address: sink.put(mesh[address]), walk, cuts, layout, True)
 
 
-def store(source, mesh, walk, layout):
+def store(source, mesh, walk, cuts, layout):
     def move(address):
         mesh[address] = source.get()
 
-    visit(move, walk, layout, False)
+    visit(move, walk, cuts, layout, False)
 
 
 def reorder(source, sink, walk, layout, design, inward):
@@ -70,23 +81,23 @@ def reorder(source, sink, walk, layout, design, inward):
         gather_planes(source, sink, tiles, walk.steps, walk.live, walk.width, design, inward)
 
 
-def read(mesh, sink, walk, layout, design):
+def read(mesh, sink, walk, layout, design, cuts=None):
     """Gives a mesh's words in the order that the sweeps take them."""
     if layout == COLUMNS:
-        load(mesh, sink, walk, layout)
+        load(mesh, sink, walk, cuts, layout)
     else:
         (link,) = words(design, 1, _SLACK)
         with hr.dataflow():
-            load(mesh, link, walk, layout)
+            load(mesh, link, walk, cuts, layout)
             reorder(link, sink, walk, layout, design, True)
 
 
-def write(source, mesh, walk, layout, design):
+def write(source, mesh, walk, layout, design, cuts=None):
     """Stores words that come in the order that the sweeps give them."""
     if layout == COLUMNS:
-        store(source, mesh, walk, layout)
+        store(source, mesh, walk, cuts, layout)
     else:
         (link,) = words(design, 1, _SLACK)
         with hr.dataflow():
             reorder(source, link, walk, layout, design, False)
-            store(link, mesh, walk, layout)
+            store(link, mesh, walk, cuts, layout)
