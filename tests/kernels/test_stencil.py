@@ -129,7 +129,7 @@ def test_the_cpp_agrees(call, monkeypatch):
 
 
 @searches
-@pytest.mark.parametrize("job", JOBS[1:3], ids=lambda job: job[0])
+@pytest.mark.parametrize("job", JOBS[:3], ids=lambda job: job[0])
 def test_targets(job):
     _, function, shape, steps, target, _ = job
     run = function(hr.like(shape, np.float32), steps, clock_mhz=250, estimate=True)
@@ -183,6 +183,16 @@ def test_rtm(dtype, lanes):
     assert_same_bits(run.value, np.stack([plain_rtm(each, 3, rho, mu) for each in y]))
 
 
+@pytest.mark.parametrize("shape", [(2, 6, 2, 66, 3), (6, 3, 2, 140), (6, 2, 101, 67)])
+def test_rtm_in_tiles(shape):
+    """Steps are long, so that a halo one point short would show."""
+    y, rho, mu = mesh(*shape), 2 + abs(mesh(*shape[-3:])), np.float32(0.5)
+    run = stencil.rtm_forward(y, 3, rho=rho, mu=mu, lanes=2, chain=1, tile=(70, 70))
+    assert run.design.is_tiled
+    expected = [plain_rtm(each, 3, rho, mu) for each in y.reshape(-1, *shape[-4:])]
+    assert_same_bits(run.value, np.reshape(expected, shape))
+
+
 def test_each_halo_comes_from_points_that_a_neighbour_has_right():
     rng = random.Random(1)
     for _ in range(2000):
@@ -228,6 +238,7 @@ def test_a_batch_fills_the_pipeline_once():
         (lambda u: stencil.poisson2d(u, 1, estimate="no"), ValueError, "estimate must be"),
         (lambda u: stencil.rtm_forward(u[None, None], 1), ValueError, "fields"),
         (lambda u: stencil.rtm_forward(np.zeros((6, 2, 2, 2)), 1, rho=u), ValueError, "rho"),
+        (lambda u: stencil.rtm_forward(mesh(6, 2, 99, 2), 1, tile=64), ValueError, "tile"),
     ],
 )
 def test_bad_arguments(call, error, text):

@@ -17,7 +17,7 @@ SHARES = {"lut": 0.7, "dsp": 0.8, "bram18": 0.8, "uram": 0.8}
 MOST_BANKS, LONGEST_CHAIN = 16, 1000
 _BANK_COUNTS = (1, 2, 3, 4, 8)
 _BRAM_WORDS, _URAM_WORDS = 512, 4096  # of float32, and of two float32
-_STAGE_LUTS, _BANK_LUTS = 1200, 8000  # a stage's counters, and the tasks that move a stripe
+_STAGE_LUTS, _BANK_LUTS = 1200, 10_000  # a stage's counters, and the tasks that move a stripe
 _SHORT_BURST = 15  # the cycles that a row of a halo takes at least
 _TILE_SIDES = {2: [1 << n for n in range(10, 21)], 3: [n << e for e in range(3, 9) for n in (4, 5, 6, 7)]}
 
@@ -31,10 +31,17 @@ class Work:
     batch: int = 1
     order: int = 2  # D, of a whole step
     itemsize: int = 4
-    dsps: float = 14  # for each lane of each stage
+    dsps: float = 14  # for each lane of each step
     luts: float = 0
-    lines: int = 0  # the rows or planes that a stage keeps, if not `order`
-    can_split: bool = True  # into stripes and tiles
+    lines: int = 0  # the rows or planes that a step keeps, if not `order`
+    arrays: int = 1  # that pass through the chain
+    can_stripe: bool = True
+    stages: int = 1  # that a step takes
+
+    @property
+    def shortest_chain(self) -> int:
+        """The steps of two stages."""
+        return -(-2 // self.stages)
 
 
 class Design(NamedTuple):
@@ -70,11 +77,15 @@ class Design(NamedTuple):
         rows = (down.count - 1) * across.count * down.halo * across.size // self.lanes
         return 2 * work.batch * layout.outermost * (columns + rows) * max((work.steps - 1) // self.chain, 0)
 
+    def mover_luts(self, work: Work) -> int:
+        """Roughly, what lies outside the chain."""
+        return self.banks * work.arrays * _BANK_LUTS
+
     def longest_chain(self, work: Work) -> int:
         """That leaves each tile enough of its own."""
         sides = [(self.columns, work.shape[-1], self.banks), (self.rows, math.prod(work.shape[1:-1]), 1)]
         rooms = [most - Cut.least_size(0, unit) for most, length, unit in sides if length > most]
-        return min([LONGEST_CHAIN, *(room // max(2 * work.order, 1) for room in rooms)])
+        return min([LONGEST_CHAIN // work.stages, *(room // max(2 * work.order, 1) for room in rooms)])
 
 
 def lanes_per_bank(device: hr.Device, itemsize: int, clock_mhz: float) -> int:
@@ -104,8 +115,8 @@ def choose(
     for width, stripes in _widths(work, device, clock_mhz or device.clock_mhz, lanes, banks):
         for design in _tilings(work, Design(width, 2, stripes, 0), tile):
             room, longest = _room(work, design, device), design.longest_chain(work)
-            if longest >= (chain or 2):
-                length = chain or shortest_as_fast(work.steps, min(int(room), longest))
+            if longest >= (chain or work.shortest_chain):
+                length = chain or shortest_as_fast(work, min(int(room), longest))
                 design = design._replace(chain=length)
                 is_needless = design.is_tiled and bool(lanes and chain)  # if the whole fits as well
                 cycles = design.cycles(work) + design.halo_cycles(work)
@@ -118,9 +129,10 @@ def choose(
     return min(ranked)[-1]
 
 
-def shortest_as_fast(steps: int, chain: int) -> int:
-    """The fewest stages, from 2, that need no more passes."""
-    return max(-(-steps // max(-(-steps // max(chain, 1)), 1)), 2)
+def shortest_as_fast(work: Work, chain: int) -> int:
+    """The shortest chain that needs no more passes."""
+    passes = max(-(-work.steps // max(chain, 1)), 1)
+    return max(-(-work.steps // passes), work.shortest_chain)
 
 
 def _widths(
@@ -128,13 +140,13 @@ def _widths(
 ) -> Iterator[tuple[int, int]]:
     """Lanes, and the banks that feed them."""
     each = lanes_per_bank(device, work.itemsize, clock_mhz)
-    available = min(device.memories[0].banks if device.memories else 1, MOST_BANKS) if work.can_split else 1
+    available = min(device.memories[0].banks if device.memories else 1, MOST_BANKS) if work.can_stripe else 1
     if lanes:
         most = lanes & -lanes
         each = min(max(each, 1 << (-(-lanes // available) - 1).bit_length()), most)
-        stripes = banks or (lanes // each if work.can_split else 1)
+        stripes = banks or (lanes // each if work.can_stripe else 1)
         if lanes % stripes or (lanes // stripes).bit_count() != 1 or stripes > MOST_BANKS:
-            times = f" times {banks or f'up to {MOST_BANKS}'} banks" * work.can_split
+            times = f" times {banks or f'up to {MOST_BANKS}'} banks" * work.can_stripe
             raise ValueError(f"lanes must be a power of two{times}, not {lanes}")
         yield lanes, stripes
     elif banks:
@@ -158,7 +170,7 @@ def _tilings(work: Work, design: Design, tile: tuple[int, ...] | None) -> Iterat
     else:
         whole = design._replace(columns=_multiple(columns, design.lanes * _BRAM_WORDS))
     yield whole
-    for side in _TILE_SIDES[len(work.shape)] if work.can_split else ():
+    for side in _TILE_SIDES[len(work.shape)]:
         for width in {min(_multiple(side, design.lanes), whole.columns), whole.columns}:
             if width < columns or side < math.prod(rows):
                 yield design._replace(columns=width, rows=min(side, whole.rows), is_tiled=True)
@@ -172,13 +184,13 @@ def _room(work: Work, design: Design, device: hr.Device) -> float:
     """How many stages fit. RAM comes in whole blocks for each lane, which the published model leaves out."""
     lanes, lines = design.lanes, work.lines or work.order
     words, halves = design.rows * design.columns // lanes, work.itemsize // 4
-    needs = {"dsp": lanes * work.dsps, "lut": lanes * work.luts + _STAGE_LUTS}
+    needs = {"dsp": lanes * work.dsps, "lut": lanes * work.luts + work.stages * _STAGE_LUTS}
     if device.uram and words >= _URAM_WORDS // 2:
         needs["uram"] = lines * -(-words // _URAM_WORDS) * -(-lanes * halves // 2)
     else:
         needs["bram18"] = lines * -(-words // _BRAM_WORDS) * lanes * halves
     usable = {kind: SHARES[kind] * getattr(device, kind) for kind in needs}
-    usable["lut"] -= design.banks * _BANK_LUTS
+    usable["lut"] -= design.mover_luts(work)
     rooms = (usable[kind] / need for kind, need in needs.items() if need)
     return max(min(rooms, default=LONGEST_CHAIN), 1e-9)
 
@@ -186,5 +198,5 @@ def _room(work: Work, design: Design, device: hr.Device) -> float:
 def with_costs(work: Work, report: hr.Report, design: Design) -> Work:
     """With the costs of a lane as they are in a compiled design."""
     units = design.lanes * design.chain
-    luts = max(report.resources.lut - design.chain * _STAGE_LUTS - design.banks * _BANK_LUTS, 0)
+    luts = max(report.resources.lut - design.chain * work.stages * _STAGE_LUTS - design.mover_luts(work), 0)
     return replace(work, dsps=report.resources.dsp / units, luts=luts / units)

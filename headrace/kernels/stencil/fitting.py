@@ -22,7 +22,7 @@ from headrace.kernels.stencil.designs import (
 )
 
 _OPTIONS = ("device", "clock_mhz", "memory", "bind")
-_LIMITS = {"lanes": 256, "chain": LONGEST_CHAIN, "banks": MOST_BANKS, "dies": None}
+_LIMITS = {"lanes": 256, "banks": MOST_BANKS}
 _SMALL_JOB = 1 << 24  # updates; a smaller one gets a design that compiles quickly
 _SMALL_CHAIN, _PROBE_CHAIN = 4, 32
 _FEWER_DSPS = {"fmul": "fulldsp", "dmul": "fulldsp", "fsub": "fabric", "dsub": "fabric"}
@@ -38,7 +38,7 @@ class Fitter:
     settings: dict[str, Any]
 
     def __post_init__(self) -> None:
-        names = [*_OPTIONS, "lanes", "chain", "dies", *(("banks", "tile") if self.work.can_split else ())]
+        names = [*_OPTIONS, "lanes", "chain", "dies", "tile", *["banks"] * self.work.can_stripe]
         for name in self.settings.keys() - names:
             raise TypeError(f"there is no setting {name!r}; choose from {', '.join(names)}")
         given = {name: value for name, value in self.settings.items() if value is not None}
@@ -46,9 +46,9 @@ class Fitter:
         self.device = device_of(given)
         configured(self.kernel, **self.options)  # checks them
         self.clock_mhz = given.get("clock_mhz", self.device.clock_mhz)
-        least, most = {"chain": 1 if self.work.can_split else 2}, _LIMITS | {"dies": self.device.dies}
+        most = _LIMITS | {"chain": LONGEST_CHAIN // self.work.stages, "dies": self.device.dies}
         self.fixed: dict[str, Any] = {
-            name: whole(name, given[name], least.get(name, 1), most[name]) for name in most if name in given
+            name: whole(name, given[name], 1, most[name]) for name in most if name in given
         }
         self.dies, self._likely_dies = self.fixed.pop("dies", None), 1
         if "tile" in given:
@@ -63,22 +63,24 @@ class Fitter:
         else:
             self._likely_dies = self.device.dies
             design = self._trimmed(self._large())
-        design = design._replace(dies=min(self.dies or self._dies_needed(design), design.chain))
+        design = design._replace(dies=min(self.dies or self._dies_needed(design), design.chain * work.stages))
         return self._built(design), design
 
     def _chosen(self, work: Work, **defaults: Any) -> Design:
         return choose(work, self.device, self.clock_mhz, **(defaults | self.fixed))
 
     def _small(self) -> Design:
-        if not self.work.can_split:
-            return self._chosen(self.work, lanes=1, chain=2)
+        if not self.work.can_stripe:
+            return self._chosen(self.work, lanes=1, chain=self.work.shortest_chain)
         lanes = self.fixed.get("banks", 1) * lanes_per_bank(self.device, self.work.itemsize, self.clock_mhz)
         return self._chosen(self.work, lanes=lanes, chain=2 if "tile" in self.fixed else _SMALL_CHAIN)
 
     def _large(self) -> Design:
         """A narrow chain shows what a lane costs. Where DSPs run out first, adders of LUTs may allow more."""
-        lanes = 8 if self.work.can_split else 1
-        probe = Design(lanes, _PROBE_CHAIN, 1, 256, 64 if len(self.work.shape) == 3 else 1)
+        lanes = 8 if self.work.can_stripe else 1
+        probe = Design(
+            lanes, _PROBE_CHAIN // self.work.stages, 1, 256, 64 if len(self.work.shape) == 3 else 1
+        )
         for bind in () if "bind" in self.options else _BINDINGS:
             previous, dsps = self.options, self._use(probe, "dsp")
             if dsps < 1.1 * self._use(probe, "lut"):
@@ -88,12 +90,19 @@ class Fitter:
         design = self._chosen(with_costs(self.work, self._report(probe), probe))
         if "chain" in self.fixed:
             return design
-        longest = min(int(design.chain / self._use(design, *SHARES)), design.longest_chain(self.work))
-        return design._replace(chain=shortest_as_fast(self.work.steps, longest))
+        longest = min(self._most_steps(design), design.longest_chain(self.work))
+        return design._replace(chain=shortest_as_fast(self.work, longest))
+
+    def _most_steps(self, design: Design) -> int:
+        """In a chain that is otherwise like this one. The movers do not grow with it."""
+        movers = design.mover_luts(self.work) / (SHARES["lut"] * self.device.lut)
+        luts = (self._use(design, "lut") - movers) / (1 - movers) if movers < 1 else math.inf
+        return int(design.chain / max(luts, self._use(design, "dsp", "bram18", "uram"), 1 / LONGEST_CHAIN))
 
     def _trimmed(self, design: Design) -> Design:
-        while "chain" not in self.fixed and design.chain > 2 and (use := self._use(design, *SHARES)) > 1:
-            design = design._replace(chain=shortest_as_fast(self.work.steps, int(design.chain / use)))
+        shortest = math.inf if "chain" in self.fixed else self.work.shortest_chain
+        while design.chain > shortest and (use := self._use(design, *SHARES)) > 1:
+            design = design._replace(chain=shortest_as_fast(self.work, int(design.chain / use)))
         return design
 
     def _dies_needed(self, design: Design) -> int:
@@ -106,7 +115,7 @@ class Fitter:
 
     def _report(self, design: Design) -> hr.Report:
         """Dies change no area. A large design will need them all, and then this is its build."""
-        design = design._replace(dies=min(self.dies or self._likely_dies, design.chain))
+        design = design._replace(dies=min(self.dies or self._likely_dies, design.chain * self.work.stages))
         return self._built(design).report(*self.blanks(design))
 
     def _built(self, design: Design) -> hr.Kernel:

@@ -14,7 +14,7 @@ from headrace.kernels.hosting import Array, converted, flag, float_type, one_of,
 from headrace.kernels.stencil.designs import Design, Work
 from headrace.kernels.stencil.device import points
 from headrace.kernels.stencil.device.sweeps import stencil
-from headrace.kernels.stencil.device.tiles import Seams
+from headrace.kernels.stencil.device.tiles import WHOLE
 from headrace.kernels.stencil.fitting import Fitter
 from headrace.kernels.stencil.runs import StencilRun
 
@@ -87,8 +87,7 @@ def _advance(
         raise ValueError(f"u has the shape {u.shape}; a batch and the outermost axis must be under 2**24")
 
     def blanks(design: Design) -> tuple[Any, ...]:
-        seams = Seams(1, 0, 0, 0, 0, 0)
-        return [hr.like((1,) * (dims + 1), dtype)] * design.banks, weights, 0, 0, seams, seams
+        return [hr.like((1,) * (dims + 1), dtype)] * design.banks, weights, 0, 0, WHOLE, WHOLE
 
     constants = {"element": hr.f32 if dtype == np.float32 else hr.f64, "dims": dims, "rule": rule}
     kernel, design = Fitter(stencil, constants, work, blanks, settings).fit()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,19 @@ from numpy.typing import DTypeLike, NDArray
 import headrace as hr
 from headrace.kernels.hosting import Array, flag, float_type, real, real_array, whole
 from headrace.kernels.stencil.designs import Work
-from headrace.kernels.stencil.device.rtm import HALO, rtm
+from headrace.kernels.stencil.device.rtm import HALO, STAGES, rtm
+from headrace.kernels.stencil.device.tiles import WHOLE, Seams
 from headrace.kernels.stencil.fitting import Fitter
 from headrace.kernels.stencil.runs import StencilRun
 
-_ORDER = 4 * 2 * HALO  # a step has four sweeps
-_PLANES = 320  # about as many as a stage keeps, of all fields and trial states
+_WORK: dict[str, Any] = {
+    "order": STAGES * 2 * HALO,
+    "stages": STAGES,
+    "lines": STAGES * 23 * HALO,  # 20 arrays wait for the planes ahead, and vz and the pressure keep more
+    "arrays": 12,  # 20, but with narrow movers
+    "dsps": 0,
+    "can_stripe": False,
+}
 _INTERIOR: Any = (..., *[slice(HALO, -HALO)] * 3)
 
 
@@ -43,23 +51,29 @@ def rtm_forward(
         raise ValueError(f"spacing must be positive in {dtype}, not {spacing}")
     media = [_medium(name, value, meshes, dtype) for name, value in (("rho", rho), ("mu", mu))]
     padded = (meshes[0], *(size + 2 * HALO for size in meshes[1:]))
-    steps, estimate = whole("steps", steps, 0, 1 << 62), flag("estimate", estimate)
+    steps, estimate = whole("steps", steps, 0, 1 << 60), flag("estimate", estimate)
     if not estimate and not all(isinstance(array, np.ndarray) for array in (fields, *media)):
         raise TypeError("an hr.like needs estimate=True")
-    work = Work(padded[1:], steps, meshes[0], _ORDER, dtype.itemsize, 0, 0, _PLANES, can_split=False)
-    scalars = _finite("dt", real("dt", dt, dtype), dtype)[()], dtype.type(1 / spacing)
-    blank = hr.like(padded, dtype)
+    work = Work(padded[1:], steps, meshes[0], itemsize=dtype.itemsize, **_WORK)
+    scalars = _finite("dt", real("dt", dt, dtype), dtype)[()], dtype.type(1 / spacing), steps
 
-    def blanks(steps: int) -> tuple[Any, ...]:
-        return [blank] * 6, blank, blank, *scalars, steps
+    def blanks(shape: tuple[int, ...], *seams: Seams) -> tuple[Any, ...]:
+        blank = hr.like(shape, dtype)
+        return [blank] * 6, blank, blank, *scalars, *seams
 
-    kernel, design = Fitter(rtm, {}, work, lambda _: blanks(0), settings).fit()
+    constants = {"element": hr.f32 if dtype == np.float32 else hr.f64}
+    kernel, design = Fitter(rtm, constants, work, lambda _: blanks((1,) * 4, WHOLE, WHOLE), settings).fit()
+    layout = replace(design.layout(work), lanes=1)  # rows are not padded
+    seams = layout.across.seams, layout.down.seams
+    if layout.tiles >= 1 << 24 or layout.outermost >= 1 << 24:
+        raise ValueError(f"fields has the shape {fields.shape}; its tiles and planes must be under 2**24")
     if estimate:
-        return StencilRun(kernel.estimate(*blanks(steps)), None, design, design.cycles(work))
+        run = kernel.estimate(*blanks(layout.stripe_shape, *seams))
+        return StencilRun(run, None, design, design.cycles(work))
     by_field = np.moveaxis(np.asarray(fields).reshape(meshes[0], 6, *meshes[1:]), 1, 0)
-    arrays = [_with_halo(array, padded, dtype) for array in (*by_field, *media)]
-    run = kernel.simulate(arrays[:6], *arrays[6:], *scalars, steps)
-    value = np.stack([y[_INTERIOR] for y in arrays[:6]], 1).reshape(fields.shape)
+    arrays = [layout.scatter(_with_halo(array, padded, dtype), dtype)[0] for array in (*by_field, *media)]
+    run = kernel.simulate(arrays[:6], *arrays[6:], *scalars, *seams)
+    value = np.stack([layout.gather([y], padded)[_INTERIOR] for y in arrays[:6]], 1).reshape(fields.shape)
     return StencilRun(run, value, design, design.cycles(work))
 
 

@@ -108,9 +108,9 @@ class Delays:
         return gap.steps * self._frame.capacity(gap.dimension)
 
     def _buffer(self, stem: str, element: Scalar, words: int) -> ir.Array:
-        """Deep ones go in URAM, where a word has room for two float32."""
+        """Deep ones go in URAM. Two float32 share a word, which fills a URAM's and halves the memories."""
         banks, is_deep = self._frame.lanes, self._has_uram and words >= _URAM_FROM
-        if is_deep and element == F32 and banks > 1:
+        if words >= _BRAM_FROM and element == F32 and banks > 1:
             element, banks = U64, banks // 2
         banked = (Partition("complete", 1),)
         memory = OnChip(banked, "uram" if is_deep else "bram" if words >= _BRAM_FROM else None)
@@ -154,11 +154,14 @@ def _halves(code: Code, value: ir.Expr) -> list[ir.Expr]:
     return [op("bitcast", cast(part, U32, code.loc), loc=code.loc, result=F32) for part in parts]
 
 
-def count_round(code: Code, counter: ir.Var, length: ir.Expr, largest: int) -> ir.Expr:
-    """Steps a counter that goes back to 0 at `length`, and says whether it did. `largest` is 0 if unknown."""
-    following = code.add(counter, 1)
+def count_round(code: Code, counter: ir.Var, length: ir.Expr, largest: int, when: ir.Expr = TRUE) -> ir.Expr:
+    """Steps a counter that goes back to 0 at `length`, and says if it was there. `largest` is 0 if unknown."""
     wraps = code.let("wraps", code.op("eq", counter, code.add(length, -1)))
-    if largest:  # the mask changes no value, and tells the hardware's width
-        following = code.op("and", following, (1 << largest.bit_length()) - 1)
-    code.assign(counter, code.select(wraps, 0, following))
+    following = code.select(wraps, 0, code.add(counter, 1))
+    code.assign(counter, narrowed(code, code.select(when, following, counter), largest))
     return wraps
+
+
+def narrowed(code: Code, count: ir.Expr, largest: int) -> ir.Expr:
+    """The mask changes no value, and tells the hardware's width."""
+    return code.op("and", count, (1 << largest.bit_length()) - 1) if largest else count

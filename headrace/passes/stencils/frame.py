@@ -6,12 +6,13 @@ Each row starts a new word, so a point's neighbours in other rows are in its own
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from headrace.ir import nodes as ir
 from headrace.ir.ranges import ranges
-from headrace.passes.outlining import Outliner, substituted
+from headrace.ir.walk import assigned, substitute
+from headrace.passes.outlining import Outliner, path_to, substituted
 from headrace.passes.stencils.code import Code
 from headrace.passes.stencils.model import Span, Step, Sweep
 
@@ -43,10 +44,11 @@ def frame_of(code: Code, steps: Sequence[Step], outliner: Outliner, loop: ir.Loo
     """Writes the frame's sizes into `code`, which is to stand in the place of `loop`."""
     lanes, rank = steps[0].lanes, steps[0].rank
     starts, sizes, reach = [], [], []
+    same = _equal_sizes(outliner.function, loop)
     for d, at in enumerate(steps[0].position):
         stem = at.name.removesuffix("_at")
         stated = [_reach(code, sweep, d, sweep.box[d]) for step in steps for sweep in step.sweeps]
-        valid = [_reach(code, s, d, _clipped(code, step, s, d)) for step in steps for s in step.sweeps]
+        valid = [_reach(code, s, d, _clipped(code, step, s, d, same)) for step in steps for s in step.sweeps]
         (low, high), (first, last) = hull(code, stated), hull(code, valid)
         starts.append(code.let(f"{stem}_first", first))
         reach.append(Span(low, high))
@@ -66,14 +68,30 @@ def _reach(code: Code, sweep: Sweep, d: int, span: Span) -> Span:
     return Span(code.add(span.start, min(offsets)), code.add(span.stop, max(offsets)))
 
 
-def _clipped(code: Code, step: Step, sweep: Sweep, d: int) -> Span:
+def _equal_sizes(function: ir.Function, loop: ir.Loop) -> dict[ir.Var, ir.Expr]:
+    """One name for the parameters that earlier asserts make equal, so that no hardware compares them."""
+    body, position = path_to(function.body, loop)[0]
+    pending = [s.condition for s in body[:position] if isinstance(s, ir.Check)]
+    steady = set(function.parameters) - assigned(function.body)
+    same: dict[ir.Var, ir.Expr] = {}
+    for condition in pending:
+        match condition:
+            case ir.Op(name="and"):
+                pending += condition.operands
+            case ir.Op(name="eq", operands=(ir.Var() as a, ir.Var() as b)) if {a, b} <= steady:
+                if a.type == b.type and a.type.is_integer:
+                    same[a] = same.get(b, b)
+    return same
+
+
+def _clipped(code: Code, step: Step, sweep: Sweep, d: int, same: Mapping[ir.Var, ir.Expr]) -> Span:
     """Past these limits a check has failed, so a bound on any array that each point touches will do."""
     starts, stops = [sweep.box[d].start], [sweep.box[d].stop]
     for tap, _ in sweep.touches:
         grid = step.grids[tap.grid]
         shift = code.add(grid.origin[d], tap.offset[d])
         starts.append(code.sub(0, shift))
-        stops.append(code.sub(grid.extents[d], shift))
+        stops.append(code.sub(substitute(grid.extents[d], same), shift))
     return Span(code.most(*starts), code.least(*stops))
 
 

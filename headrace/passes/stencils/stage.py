@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from headrace.ir import nodes as ir
 from headrace.ir.build import TRUE, const
 from headrace.ir.walk import assigned, expressions, statements, variables
 from headrace.passes.stencils.code import Code
-from headrace.passes.stencils.delays import Delays, Lag, Signal, count_round
+from headrace.passes.stencils.delays import Delays, Lag, Signal, count_round, narrowed
 from headrace.passes.stencils.folding import is_harmless
 from headrace.passes.stencils.model import Step, Sweep, Tap
 from headrace.passes.stencils.movers import Movers
@@ -112,9 +112,10 @@ class Stage:
         is_row = code.let("is_row", code.all((is_active, self._has_begun(lag), *rows)))
         with self._lanes(sweep) as (lane, body):
             column = code.let("column", code.add(code.mul(word, lanes), lane))
+            wired = code.op("or", code.mul(word, lanes), lane)  # the same, without an adder
             for at, start, count in zip(self.step.position, self.frame.start, (*outer, column), strict=True):
                 code.assign(at, code.add(start, count))
-            is_inside = code.let("is_inside", code.all((is_row, self._is_inside(sweep, len(outer), column))))
+            is_inside = code.let("is_inside", code.all((is_row, self._is_inside(sweep, len(outer), wired))))
             values = {tap: code.load(held, code.add(lane, first)) for tap, (held, first) in places.items()}
             for grid, value in self._point(sweep, body, values, is_inside).items():
                 code.store(self.signals[grid].word, lane, value)
@@ -171,9 +172,13 @@ class Stage:
         return {grid: code.select(is_inside, new, old[grid] or new) for grid, new in sweep.outputs.items()}
 
     def _is_inside(self, sweep: Sweep, d: int, counter: ir.Expr) -> ir.Expr:
-        if d < self.step.rank - 1 and sweep.box[d] == self.frame.reach[d]:  # as over a batch
+        """The outermost counter runs on while later sweeps drain, and a point that can fail must not."""
+        is_whole = d < self.step.rank - 1 and sweep.box[d] == self.frame.reach[d]  # as over a batch
+        if is_whole and (d or len(self.step.sweeps) == 1 or _may_run_anywhere(sweep.body)):
             return TRUE
         start, stop = (self._place(end, d) for end in sweep.box[d])
+        if isinstance(start, ir.Const) and start.value <= 0:
+            return self.code.op("lt", counter, self._once("stop", stop))
         return self.code.within(counter, self._once("start", start), self._once("stop", stop))
 
     def _place(self, index: ir.Expr, d: int) -> ir.Expr:
@@ -191,16 +196,24 @@ class Stage:
         return self._counters[lag]
 
     def _advance(self) -> None:
-        code, frame = self.code, self.frame
+        """Counters that are one word behind others take their old values, which needs no logic."""
         self.delays.advance()
-        for lag, counters in self._counters.items():
-            carries = self._has_begun(lag)
-            with ExitStack() as nested:
-                for d in reversed(range(1, len(counters))):
-                    nested.enter_context(code.when(carries))
-                    carries = count_round(code, counters[d], frame.counts[d], frame.largest[d])
-                with code.when(carries):
-                    code.assign(counters[0], code.add(counters[0], 1))
+        for lag, counters in sorted(self._counters.items(), key=lambda item: item[0], reverse=True):
+            if leaders := self._counters.get((*lag[:-1], lag[-1] - 1)):
+                for counter, leader, most in zip(counters, leaders, self.frame.largest, strict=True):
+                    self.code.assign(counter, narrowed(self.code, leader, most))
+            else:
+                self._count(counters, lag)
+
+    def _count(self, counters: Sequence[ir.Var], lag: Lag) -> None:
+        """At a lag of whole rows, the word's counter need not wait: it is back at 0 in time."""
+        code, frame, carries = self.code, self.frame, self._has_begun(lag)
+        for d in reversed(range(1, len(counters))):
+            when = TRUE if d == len(lag) - 1 and not lag[d] else carries
+            wraps = count_round(code, counters[d], frame.counts[d], frame.largest[d], when)
+            carries = code.let("carries", code.all((carries, wraps)))
+        with code.when(carries):
+            code.assign(counters[0], code.add(counters[0], 1))
 
 
 def _may_run_anywhere(body: ir.Body) -> bool:

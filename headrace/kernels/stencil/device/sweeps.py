@@ -17,7 +17,7 @@ def striped(element, dims, design):
 def stencil(
     u: "striped(element, dims, design)",
     weights,
-    columns: int,
+    columns: hr.i32,
     steps: int,
     across: Seams,
     down: Seams,
@@ -34,6 +34,7 @@ def stencil(
         assert stripe.ndim == 3 or stripe.shape[2] <= design.rows
         assert stripe.shape[0] < 1 << 24 and stripe.shape[1] < 1 << 24  # narrows the counters
     assert 0 <= columns <= design.columns
+    width = int(columns)
     work = hr.scratch((design.banks * (2 if rule.shared else 1), *shape), u[0].dtype)  # stays on chip
     new = [work[k] for k in range(design.banks)]
     shared = [work[design.banks + k] for k in range(design.banks if rule.shared else 0)]
@@ -51,9 +52,9 @@ def stencil(
     def advance(count):
         for _ in hr.range(count, chain=design.chain, dies=design.dies):
             if rule.shared:
-                sweep(share, u, columns, radius, 0, design.lanes)
-            sweep(update, u, columns, radius, radius, design.lanes)
-            sweep(copy_back, u, columns, radius, radius, design.lanes)
+                sweep(share, u, width, radius, 0, design.lanes)
+            sweep(update, u, width, radius, radius, design.lanes)
+            sweep(copy_back, u, width, radius, radius, design.lanes)
 
     if design.is_tiled:
         for done in hr.range(0, steps, design.chain, pipeline=False):

@@ -16,6 +16,24 @@ class Seams(NamedTuple):
     end: int  # and ends here
 
 
+WHOLE = Seams(1, 0, 0, 0, 0, 0)
+"""Of an axis that is not cut."""
+
+
+def tile_number(t, seams, apart):
+    """Along one axis, of entry t of the batch. Neighbours along the axis lie `apart` from each other."""
+    return hr.u32(t) // max(hr.u32(apart), 1) % max(hr.u32(seams.tiles), 1)
+
+
+def place_in_whole(index, size, t, seams, apart):
+    """For an index of a tile of this size: that of the whole mesh, and its size. There is one stripe."""
+
+    def start(number):
+        return number * hr.u32(seams.step) + min(number, hr.u32(seams.longer))
+
+    return index + int(start(tile_number(t, seams, apart))), size + int(start(hr.u32(seams.tiles - 1)))
+
+
 def renew_halos(stripes, across, down, lanes):
     """Columns first, so that the rows carry the corners."""
     exchange(stripes, across, 1, stripes[0].ndim - 1, 1)
@@ -24,7 +42,6 @@ def renew_halos(stripes, across, down, lanes):
 
 
 def exchange(stripes, seams, apart, axis, lanes):
-    """Neighbours along the axis lie `apart` from each other in the batch."""
     links = [hr.stream(u.dtype, depth=512) for u in stripes]
     with hr.dataflow():
         for k, u in enumerate(stripes):
@@ -36,7 +53,7 @@ def move_halos(u, link, seams, apart, axis, lanes, is_writer):
     """First halos come from the tile before, and then last halos from the tile after."""
     for side in range(2):
         for t in range(len(u)):
-            place = hr.i32(t) // hr.i32(apart) % hr.i32(seams.tiles)
+            place = int(tile_number(t, seams, apart))
             if place:
                 step = seams.step + int(place <= seams.longer)
                 count = seams.end - seams.after if side else seams.before
