@@ -9,6 +9,7 @@ from headrace.backend_sim.results import TaskTime, Timing
 from headrace.hardware.schedule import Access, Action, Design, Pipeline, Repeat, all_steps
 from headrace.ir.nodes import Array, Const, Function, Symbol
 from headrace.ir.types import OffChip
+from headrace.passes.rings.tasks import role
 
 _MOST_OF_THE_RUN = 0.6
 _NOTABLE = 0.1
@@ -18,6 +19,7 @@ def bottleneck(design: Design, timing: Timing) -> str:
     flattened = Flattened(design)
     # A task that holds a region counts as busy while it waits for it, so only the innermost are compared.
     workers = [each for each in flattened.instances if not any(each.children.values())]
+    workers = [each for each in workers if role(each.function) not in ("batch", "offer")]  # they poll
     worker = max(workers, key=lambda instance: _occupied(timing.tasks[instance.name]))
     cause = _cause(design, timing, worker)
     if worker is flattened.top or _occupied(timing.tasks[worker.name]) >= _MOST_OF_THE_RUN * timing.cycles:

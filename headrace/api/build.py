@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -44,7 +44,8 @@ class Build:
 
     @property
     def report(self) -> Report:
-        return self._scheduled[1]
+        """Of the C++, rings included."""
+        return self.emitted._scheduled[1]
 
     @cached_property
     def _scheduled(self) -> tuple[Design, Report]:
@@ -63,16 +64,25 @@ class Build:
     @cached_property
     def emitted(self) -> Build:
         """The build behind the C++. It differs only in that off-chip streams are rings."""
-        from headrace.hardware.schedule import Launch, all_steps
+        from headrace.api.off_chip import off_chip_streams
 
-        steps = (step for own in self.design.steps.values() for step in all_steps(own))
-        streams = (pair for step in steps if isinstance(step, Launch) for pair in step.depths.items())
-        depths = tuple(sorted((stream.name, depth) for stream, depth in streams if stream.storage == "hbm"))
+        streams = off_chip_streams(self.design)
+        depths = tuple(sorted((stream.name, launch.depths[stream]) for launch, stream in streams))
         return (
             Build(self.translation, replace(self.options, ring_depths=depths), self._depths)
             if depths
             else self
         )
+
+    @cached_property
+    def timed(self) -> Build:
+        """The build whose cycles are given: `emitted`, unless slow FIFOs can stand in for its rings."""
+        from headrace.api.off_chip import add_ring_latency, fifos_stand_in
+
+        if self.emitted is self or not fifos_stand_in(self.design, self.emitted.design, self.rings()):
+            return self.emitted
+        add_ring_latency(self.design)
+        return self
 
     def rings(self) -> Inputs:
         """The memory of the off-chip streams of `emitted`, which no argument supplies."""
@@ -86,10 +96,25 @@ class Build:
 
     @cached_property
     def simulator(self) -> Simulator:
-        design = self.design  # a kernel that is refused never waits for LLVM to load
+        _ = self.timed  # which settles the design. A kernel that is refused never waits for LLVM to load
         from headrace.backend_sim.simulator import Simulator
 
-        return Simulator(design)
+        return Simulator(self.design)
+
+    def estimate(self, inputs: Inputs, absent: Collection[str] = ()) -> Timing:
+        timing = self.simulator.estimate(inputs, absent)  # which explains any deadlock
+        return timing if self.timed is self else self.timed.estimate(inputs | self.rings(), absent)
+
+    def simulate(self, inputs: Inputs, timing: bool, max_cycles: int | None) -> tuple[Outputs, Timing | None]:
+        """As `run`, but the cycles are those of `timed`."""
+        if self.timed is self or not timing:
+            return self.run(inputs, timing, max_cycles)
+        before = self.disposable(inputs) | self.rings()
+        outputs = self.run(inputs, timing, max_cycles)[0]
+        times = self.timed.estimate(before)
+        if max_cycles is not None and times.cycles > max_cycles:
+            self.timed.simulator.run(before, timing, max_cycles)  # which says where it stood then
+        return outputs, times
 
     def run(
         self, inputs: Inputs, timing: bool = True, max_cycles: int | None = None

@@ -77,14 +77,14 @@ class Kernel(KernelSource):
             max_cycles = whole_number(max_cycles, "max_cycles", 0, _MAX_CYCLES)
         build, call = self._bind_contents(args, kwargs)
         snapshot = Snapshot(build, call.inputs)
-        outputs, times = build.run(call.inputs, timing, max_cycles)
+        outputs, times = build.simulate(call.inputs, timing, max_cycles)
         return Run(call.finish(outputs), times, build, snapshot)
 
     @entry_point
     def estimate(self, /, *args: Any, **kwargs: Any) -> Run:
         """The cycles without the values. `hr.like` may stand for an array that steers nothing."""
         build, call = self._bind(args, kwargs)
-        times = build.simulator.estimate(call.inputs, call.absent)
+        times = build.estimate(call.inputs, call.absent)
         return Run(None, times, build, None if call.absent else Snapshot(build, call.inputs))
 
     @entry_point

@@ -56,7 +56,7 @@ class Run(Displayed):
         """What held the cycle count, in words."""
         from headrace.api.bottleneck import bottleneck
 
-        return bottleneck(self._build.design, self._timing) if self._timing else None
+        return bottleneck(self._build.timed.design, self._timing) if self._timing else None
 
     @entry_point
     def emit(self, directory: str | os.PathLike[str], *, force: bool = False) -> Path:
@@ -92,7 +92,7 @@ class Run(Displayed):
     def _parts(self) -> list[Part]:
         from headrace.api.bottleneck import port_label
 
-        report, design = self.report, self._build.design
+        report, design = self.report, self._build.timed.design
         if self.seconds is None:
             return [f"{report.kernel}: an untimed run, whose value is {self.value!r}"]
         tasks = [(name, time.busy, time.starved, time.blocked) for name, time in self.tasks.items()]

@@ -120,7 +120,7 @@ class Launch:
     region: Region
     depths: dict[Stream, int]  # of each stream that it owns
     late: frozenset[Task] = frozenset()  # those that wait a cycle for a start token
-    crossings: dict[Stream, int] = field(default_factory=dict)  # the cycles that a stream gains between dies
+    crossings: dict[Stream, int] = field(default_factory=dict)  # extra cycles, between dies or in a busy ring
 
     def latency(self, stream: Stream, depth: int | None = None) -> int:
         """The cycles from a put until its token can be got, at the stream's own depth or at another."""

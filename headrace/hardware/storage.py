@@ -15,7 +15,6 @@ _BRAM_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 3
 _URAM_SHAPE = (4096, 72)  # an element has a word to itself, however narrow it is
 _LUTRAM_BITS = 1024  # a smaller memory takes no block RAM
 _FIFO_CONTROL = Resources(lut=35, ff=10)
-_OFF_CHIP_FIFO_PORT = OffChip(width=512, burst=16, outstanding=16)
 
 
 def _blocks(words: int, bits: int, shape: tuple[int, int]) -> int:
@@ -50,7 +49,7 @@ def array_area(array: Array, copies: int = 1, ports: int = 1) -> Resources:
 
 def fifo_area(stream: Stream, depth: int) -> Resources:
     if stream.storage == "hbm":
-        return _FIFO_CONTROL + adapter_area(_OFF_CHIP_FIFO_PORT, directions=2)
+        return Resources()  # a report counts its rings instead
     if is_shift_register(stream, depth):
         return _FIFO_CONTROL + Resources(
             lut=_blocks(depth, stream.bits, (32, 1)), ff=2 * stream.bits * (depth <= 2)

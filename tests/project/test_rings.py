@@ -43,7 +43,80 @@ def through(x: f32[:], y: f32[:]):
 def test_the_ring_wraps_in_long_bursts():
     x, y = np.arange(40_000, dtype=np.float32), np.zeros(40_000, np.float32)
     cycles = on_rings(hr.kernel(through), x, y)
-    assert np.array_equal(x, y) and cycles < 1.5 * len(x)
+    assert np.array_equal(x, y) and cycles < 1.1 * len(x)
+
+
+def copy_in(x, out):
+    for i in range(len(x)):
+        out.put(x[i])
+
+
+def copy_out(source, y):
+    for i in range(len(y)):
+        y[i] = source.get()
+
+
+def wide(x: "f32[:, lanes]", y: "f32[:, lanes]", *, lanes=8):  # noqa: F821
+    deep = hr.stream(f32[lanes], depth=3000, storage="hbm")
+    with hr.dataflow():
+        copy_in(x, deep)
+        copy_out(deep, y)
+
+
+@pytest.mark.parametrize(
+    ("settings", "rings", "times_rings"),
+    [
+        ({"lanes": 8}, 2, False),
+        ({"lanes": 16}, 4, False),
+        ({"lanes": 32}, 4, True),  # four rings cannot pass a token a cycle
+        ({"lanes": 4, "device": "kv260"}, 2, True),  # every port shares one bank
+    ],
+)
+def test_the_cycles_hold_for_the_rings(settings, rings, times_rings):
+    x = np.arange(20_001 * settings["lanes"], dtype=np.float32).reshape(20_001, -1)
+    kernel, y = hr.kernel(wide).configure(**settings), np.zeros_like(x)
+    cycles = on_rings(kernel, x, y)
+    assert np.array_equal(x, y)
+    run = kernel.simulate(x, y)
+    assert run.cycles == kernel.estimate(hr.like(x.shape, x.dtype), y).cycles
+    assert cycles <= run.cycles <= cycles * (1 if times_rings else 1.08)
+    assert ("deep" not in run.streams) == times_rings and "offer" not in run.bottleneck
+    assert len(kernel._bind((x, y), {})[0].rings()) == rings
+
+
+def fork(x, near, far):
+    for i in range(len(x)):
+        near.put(x[i])
+        far.put(x[i])
+
+
+def hold_back(source, out, n, lag):
+    for i in range(n + lag):
+        if i < n:
+            source.get()
+        if i >= lag:
+            out.put(True)
+
+
+def release(ticks, far, y):
+    for i in range(len(y)):
+        ticks.get()
+        y[i] = far.get()
+
+
+def delay_line(x: f32[:, 8], y: f32[:, 8], lag: i32):
+    near, far, ticks = hr.stream(f32[8]), hr.stream(f32[8], depth=6000, storage="hbm"), hr.stream(bool)
+    with hr.dataflow():
+        fork(x, near, far)
+        hold_back(near, ticks, len(x), lag)
+        release(ticks, far, y)
+
+
+@pytest.mark.parametrize("lag", [0, 2500, 5900])
+def test_the_rings_keep_up_beside_another_path(lag):
+    x, y = np.ones((2, 30_000, 8), np.float32)
+    kernel = hr.kernel(delay_line)
+    assert on_rings(kernel, x, y, lag) <= 1.02 * kernel.estimate(x, y, lag).cycles
 
 
 def ask(questions, answers, y):
@@ -68,9 +141,12 @@ def conversation(y: i32[:]):
 
 def test_a_lone_token_waits_for_no_other():
     y, expected = np.zeros((2, 9), np.int32)
-    on_rings(hr.kernel(conversation), y)
-    hr.kernel(conversation).python(expected)
-    assert np.array_equal(y, expected)
+    kernel = hr.kernel(conversation)
+    cycles = on_rings(kernel, y)
+    kernel.python(expected)
+    assert np.array_equal(y, expected) and kernel.simulate(y).cycles == cycles
+    with pytest.raises(hr.SimulationError, match="max_cycles"):
+        kernel.simulate(y, max_cycles=cycles - 1)
 
 
 def pack(source, out, n):

@@ -1,7 +1,7 @@
-"""Builds each stream with `storage="hbm"` from a ring in off-chip memory, which the kernel gains as a port.
+"""Builds each stream with `storage="hbm"` from rings in off-chip memory, which the kernel gains as ports.
 
 It runs only for the C++. The simulator keeps such a stream as one slow FIFO, whose deadlocks it can explain:
-among tasks that poll, a deadlock would look like work.
+among tasks that poll, a deadlock would look like work. `api/off_chip.py` says which of the two is timed.
 """
 
 from __future__ import annotations
@@ -18,7 +18,8 @@ from headrace.ir.types import BOOL, I32, Field, OnChip, Partition
 from headrace.ir.walk import rewrite
 from headrace.passes.editing import Editor, Scope, map_regions
 from headrace.passes.options import Options
-from headrace.passes.rings.tasks import BLOCK, ring_tasks
+from headrace.passes.rings.tasks import BLOCK, end_tasks, role, way_tasks
+from headrace.passes.rings.ways import way_count
 
 
 def run(program: ir.Program, options: Options) -> ir.Program:
@@ -26,15 +27,15 @@ def run(program: ir.Program, options: Options) -> ir.Program:
         return program
     editor = Editor(program)
     for function in program.functions:
-        editor.functions[function.name] = _Rings(editor, function, dict(options.ring_depths)).built()
+        editor.functions[function.name] = _Rings(editor, function, options).built()
     return editor.finish()
 
 
 class _Rings:
     """Serves one function, whose callees have their rings already."""
 
-    def __init__(self, editor: Editor, function: ir.Function, depths: Mapping[str, int]) -> None:
-        self.editor, self.function, self.depths = editor, function, depths
+    def __init__(self, editor: Editor, function: ir.Function, options: Options) -> None:
+        self.editor, self.function, self.options = editor, function, options
         self.fresh = Scope(function).names.fresh
         self.rings: list[ir.Array] = []
 
@@ -59,45 +60,56 @@ class _Rings:
         return self.rings[-1]
 
     def _through_memory(self, region: ir.Region, stream: ir.Stream) -> ir.Region:
-        def link(role: str, token: tuple[Field, ...], depth: int) -> ir.Stream:
-            return ir.Stream(self.fresh(f"{stream.name}_{role}"), token, depth)
-
-        # One block more, since the block that is being read is not free until its end.
-        depth = self.depths.get(stream.name) or max(self.depths.values())
-        blocks, count = -(-depth // BLOCK) + 1, (Field("value", I32),)
         marked = (*stream.token, Field(Names(field.name for field in stream.token).fresh("is_end"), BOOL))
-        links = {
-            "source": link("in", marked, BLOCK),
-            "data": link("data", stream.token, 2 * BLOCK),
-            **{role: link(role, count, 2) for role in ("batches", "written", "offers")},
-            "freed": link("freed", (Field("value", BOOL),), blocks + 1),
-            "out": link("out", stream.token, BLOCK),
+        ways = way_count(stream, self.options.target)
+        depths = dict(self.options.ring_depths)
+        depth = depths.get(stream.name) or max(depths.values())
+        # One block more, since the block that is being read is not free until its end.
+        blocks = -(-depth // (ways * BLOCK)) + 1
+        ends = {
+            "source": self._link(stream, "in", marked, 4),
+            "out": self._link(stream, "out", stream.token, 4),
         }
         writers = users(self.editor.snapshot(), region)[stream.name].writers
         tasks = [
-            _marking(self.editor, task, stream, links["source"], closes=True)
+            _marking(self.editor, task, stream, ends["source"], closes=True)
             if task in writers
-            else replace(task, arguments=tuple(links["out"] if a == stream else a for a in task.arguments))
+            else replace(task, arguments=tuple(ends["out"] if a == stream else a for a in task.arguments))
             for task in region.tasks
         ]
-        tasks += self._tasks(region, stream.name, ring_tasks(marked, blocks), links)
-        streams = (*(other for other in region.streams if other != stream), *links.values())
-        return replace(region, tasks=tuple(tasks), streams=streams)
+        streams = [*(other for other in region.streams if other != stream), *ends.values()]
+        deal, collect = self._added(end_tasks(marked, ways))
+        movers = self._added(way_tasks(marked, blocks))
+        calls: list[tuple[str, Mapping[str, ir.Symbol]]] = []
+        for way in range(ways):
+            links = self._way_links(stream, marked, blocks)
+            streams += links.values()
+            ends |= {f"{name}{way}": links[name] for name in ("share", "back")}
+            arrays = (each for each in self.editor.functions[movers[1]].parameters if each.name not in links)
+            rings = {array.name: self._ring(array, f"{stream.name}_ring") for array in arrays}
+            calls += [(mover, {**links, **rings}) for mover in movers]
+        names = Names(task.name for task in tasks)
+        for function, given in ((deal, ends), *calls, (collect, ends)):
+            arguments = tuple(given[each.name] for each in self.editor.functions[function].parameters)
+            label = names.fresh(f"{role(self.editor.functions[function])}_{stream.name}")
+            tasks.append(ir.Task(label, function, arguments, (), region.loc, race_free=True))
+        return replace(region, tasks=tuple(tasks), streams=tuple(streams))
 
-    def _tasks(
-        self, region: ir.Region, stem: str, functions: tuple[ir.Function, ...], links: Mapping[str, ir.Stream]
-    ) -> list[ir.Task]:
-        given: dict[str, ir.Symbol] = dict(links)
-        names, tasks = Names(task.name for task in region.tasks), []
-        for function in functions:
-            for parameter in function.parameters:
-                if parameter.name not in given:
-                    given[parameter.name] = self._ring(parameter, f"{stem}_ring")
-            name = self.editor.add(replace(function, name=f"{function.name}_ring"))
-            arguments = tuple(given[parameter.name] for parameter in function.parameters)
-            label = names.fresh(f"{function.name}_{stem}")
-            tasks.append(ir.Task(label, name, arguments, (), region.loc, race_free=True))
-        return tasks
+    def _link(self, stream: ir.Stream, part: str, token: tuple[Field, ...], depth: int) -> ir.Stream:
+        return ir.Stream(self.fresh(f"{stream.name}_{part}"), token, depth)
+
+    def _way_links(self, stream: ir.Stream, marked: tuple[Field, ...], blocks: int) -> dict[str, ir.Stream]:
+        kinds = {
+            "share": (marked, BLOCK),
+            "data": (stream.token, BLOCK),
+            **dict.fromkeys(("batches", "written", "offers"), ((Field("value", I32),), 1)),
+            "freed": ((Field("value", BOOL),), blocks + 1),
+            "back": (marked, BLOCK),
+        }
+        return {part: self._link(stream, part, *kind) for part, kind in kinds.items()}
+
+    def _added(self, functions: tuple[ir.Function, ...]) -> list[str]:
+        return [self.editor.add(replace(each, name=f"{each.name}_ring")) for each in functions]
 
 
 def _marking(editor: Editor, task: ir.Task, old: ir.Stream, new: ir.Stream, closes: bool) -> ir.Task:

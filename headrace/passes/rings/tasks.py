@@ -1,10 +1,11 @@
-"""The four tasks that keep a stream's tokens in a ring of blocks in off-chip memory.
+"""The tasks that keep a stream's tokens in off-chip memory. The tokens take turns among several ways.
 
-    source -> batch -> write -> offer -> read -> out
-                         ^------ freed ----'
+    source -> deal -> share -> batch -> write -> offer -> read -> back -> collect -> out
+                 `-> (the other ways)     ^------ freed ----'
 
-`batch` groups the tokens that are there already, so none waits for a later one. `write` and `read` move a
-group in one burst. `offer` never blocks on `read`, so only a full ring can hold the writer back.
+Each way has a ring of blocks. `batch` groups the tokens that are there already, so none waits for a later
+one. `write` and `read` move a group in one burst. `offer` never blocks on `read`, so only a full ring can
+hold the writer back.
 """
 
 from __future__ import annotations
@@ -18,9 +19,12 @@ from headrace.ir.types import Field
 BLOCK = 512
 """The tokens of a block. No burst crosses a block's end, and room comes back a block at a time."""
 
+_FILE = "<ring>"
+_PORT = "axi outstanding=8"  # which covers a block
+
 # `write` and `read` announce a burst in their next iteration, which starts only once memory has answered.
-_TEXT = """
-func batch(source: <{marked}>, data: <{token}>, batches: <value: i32>) {{
+_WAY = """
+func batch(share: <{marked}>, data: <{token}>, batches: <value: i32>) {{
   {locals}
   var is_end: bool
   var got: bool
@@ -28,7 +32,7 @@ func batch(source: <{marked}>, data: <{token}>, batches: <value: i32>) {{
   var at: i32
   {declares}
   for step in (0, forever) {{
-    get source({values}, is_end) ok got
+    get share({values}, is_end) ok got
     if got & not(is_end) {{
       put data({values})
       count = count + 1:i32
@@ -101,7 +105,7 @@ func offer(written: <value: i32>, offers: <value: i32>) {{
   put offers(0:i32)
 }}
 
-func read({rings}, offers: <value: i32>, freed: <value: bool>, out: <{token}>) {{
+func read({rings}, offers: <value: i32>, freed: <value: bool>, back: <{marked}>) {{
   {locals}
   var count: i32
   var first: i64
@@ -116,27 +120,62 @@ func read({rings}, offers: <value: i32>, freed: <value: bool>, out: <{token}>) {
     }}
     for offset in (0, i64(count)) {{
       {loads}
-      put out({values})
+      put back({values}, false)
     }}
     first = select(first + i64(count) == {size}, 0, first + i64(count))
+  }}
+  put back({values}, true)
+}}
+"""
+
+# Every way gets a mark of the end. `collect` knows the last a turn ahead, which keeps its II at 1.
+_ENDS = """
+func deal(source: <{marked}>, {shares}) {{
+  {locals}
+  var is_end: bool
+  var turn: i32
+  {declares}
+  for step in (0, forever) {{
+    get source({values}, is_end)
+    {put_in_turn}
+    if is_end {{
+      break
+    }}
+    turn = select(turn == {last_way}:i32, 0:i32, turn + 1:i32)
+  }}
+  {put_to_others}
+}}
+
+func collect({backs}, out: <{token}>) {{
+  {locals}
+  var is_end: bool
+  var turn: i32
+  var marks: i32
+  var is_last: bool
+  {declares}
+  for step in (0, forever) {{
+    {get_in_turn}
+    if not(is_end) {{
+      put out({values})
+    }}
+    if is_last {{
+      break
+    }}
+    is_last = is_end & (marks == {last_way}:i32 - 1:i32)
+    marks = marks + i32(is_end)
+    turn = select(turn == {last_way}:i32, 0:i32, turn + 1:i32)
   }}
 }}
 """
 
 
-def ring_tasks(marked: Sequence[Field], blocks: int) -> tuple[ir.Function, ...]:
+def way_tasks(marked: Sequence[Field], blocks: int) -> tuple[ir.Function, ...]:
     """`marked` is the token, and then the flag that ends the stream. Each field has a ring of its own."""
-    from headrace.ir.parse import parse_program  # only such streams wait for the parser
-
-    token, size = marked[:-1], blocks * BLOCK
-    fields = list(enumerate(token))
-    text = _TEXT.format(
-        marked=", ".join(map(_field, marked)),
-        token=", ".join(map(_field, token)),
-        rings=", ".join(f"ring{at}: {field.element}{[size, *field.shape]} axi" for at, field in fields),
-        locals="\n".join(_local(at, field) for at, field in fields),
-        declares="\n".join(f"declare value{at} filled" for at, field in fields if field.shape),
-        values=", ".join(f"value{at}" for at, _ in fields),
+    fields, size = list(enumerate(marked[:-1])), blocks * BLOCK
+    return _parsed(
+        _WAY,
+        marked,
+        rings=", ".join(f"ring{at}: {field.element}{[size, *field.shape]} {_PORT}" for at, field in fields),
         stores="\n".join(_copy(at, field, "{ring} = {value}") for at, field in fields),
         loads="\n".join(_copy(at, field, "{value} = {ring}") for at, field in fields),
         size=size,
@@ -145,7 +184,58 @@ def ring_tasks(marked: Sequence[Field], blocks: int) -> tuple[ir.Function, ...]:
         last=BLOCK - 1,
         shift=BLOCK.bit_length() - 1,
     )
-    return parse_program(text, "<ring>").functions
+
+
+def end_tasks(marked: Sequence[Field], ways: int) -> tuple[ir.Function, ...]:
+    """`deal` and `collect`."""
+
+    def streams(stem: str) -> str:
+        return ", ".join(f"{stem}{way}: <{_fields(marked)}>" for way in range(ways))
+
+    def where(relation: str, access: str) -> str:
+        return "\n".join(
+            f"if turn {relation} {way}:i32 {{\n{access}{way}({_values(marked)}, is_end)\n}}"
+            for way in range(ways)
+        )
+
+    return _parsed(
+        _ENDS,
+        marked,
+        shares=streams("share"),
+        backs=streams("back"),
+        put_in_turn=where("==", "put share"),
+        put_to_others=where("!=", "put share"),
+        get_in_turn=where("==", "get back"),
+        last_way=ways - 1,
+    )
+
+
+def role(function: ir.Function) -> str | None:
+    """Which of these tasks it is, such as "offer"."""
+    return function.name.partition("_")[0] if function.loc.file == _FILE else None
+
+
+def _parsed(template: str, marked: Sequence[Field], **parts: object) -> tuple[ir.Function, ...]:
+    from headrace.ir.parse import parse_program  # only such streams wait for the parser
+
+    fields = list(enumerate(marked[:-1]))
+    text = template.format(
+        marked=_fields(marked),
+        token=_fields(marked[:-1]),
+        locals="\n".join(_local(at, field) for at, field in fields),
+        declares="\n".join(f"declare value{at} zeros" for at, field in fields if field.shape),
+        values=_values(marked),
+        **parts,
+    )
+    return parse_program(text, _FILE).functions
+
+
+def _values(marked: Sequence[Field]) -> str:
+    return ", ".join(f"value{at}" for at in range(len(marked) - 1))
+
+
+def _fields(fields: Sequence[Field]) -> str:
+    return ", ".join(map(_field, fields))
 
 
 def _field(field: Field) -> str:
