@@ -29,6 +29,7 @@ JOBS = [  # name, function, shape, steps, target, the release's peak
     ("Poisson 20,000²", stencil.poisson2d, (20_000, 20_000), 6000, "", 480),
     ("Jacobi 100 x 1800²", jacobi3d, (100, 1800, 1800), 120, "", 192),
     ("RTM, 40 of 50³", stencil.rtm_forward, (40, 6, 50, 50, 50), 1800, "", 3),
+    ("RTM 300³", stencil.rtm_forward, (6, 300, 300, 300), 200, "", ""),
 ]
 
 

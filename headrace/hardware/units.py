@@ -18,8 +18,8 @@ _LUT_TILE_BITS = 14  # a partial product of no more operand bits is left to LUTs
 _DEEPEST_MULTIPLIER = 5  # Vitis goes straight to this from two stages
 _PORT_REGISTERS = 3  # a core's flip-flops grow with its stages, as if it had this many more
 _LUTS_PER_BIT = {"add": 1.2, "compare": 0.7, "select": 1.0, "logic": 1.0, "shift": 3.0}
-# headrace.h's `lower_bits` has no shifter. As Verilog, Yosys maps it to 50 LUTs for a float32 over 2 and to 69
-# over 8, where the general form takes 142 and 170.
+# headrace.h's `lower_bits` has no shifter. As Verilog, Yosys maps it to 50 LUTs for a float32 over 2 and to
+# 69 over 8, where the general form takes 142 and 170.
 _LOWERING_LUTS_PER_BIT = {1 / 2: 2.0, 1 / 4: 2.5, 1 / 8: 2.5}
 _FLOAT_PREFIXES = {16: "h", 32: "f", 64: "d"}
 _FLOAT_NAMES = {"add": "add", "mul": "multiply", "div": "divide", "sqrt": "square root", "cmp": "comparison"}

@@ -136,3 +136,13 @@ def test_half_precision_cores_are_smaller_and_extrapolated(device, operation):
     half, single = (units_for(Target.create(device)).float_core(operation, bits) for bits in (16, 32))
     assert half.is_extrapolated and half.name.startswith("float16")
     assert half.stages <= single.stages and half.area.lut < single.area.lut
+
+
+def test_joining_two_halves_takes_no_logic_unless_they_overlap():
+    def luts(by):
+        def join(low: hr.u32, high: hr.u32):
+            return hr.u64(low) | hr.u64(high) << by
+
+        return report(join).resources.lut
+
+    assert luts(31) - luts(32) == 32 + 31

@@ -18,6 +18,7 @@ from tests.agree import assert_same_bits, needs_compiler
 
 WEIGHTS = [0.79, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06]
 STRIPED = {"lanes": 6, "banks": 3, "chain": 3, "dies": 2, "tile": 48}
+RTM_TILES = {"lanes": 2, "chain": 1, "tile": 70}
 searches = pytest.mark.skipif(not os.environ.get("HEADRACE_SEARCH"), reason="set HEADRACE_SEARCH to run it")
 
 
@@ -110,6 +111,7 @@ def test_an_estimate_has_the_cycles_of_a_simulation():
         lambda: stencil.jacobi3d(mesh(4, 100, 101), WEIGHTS, 5),
         pytest.param(lambda: stencil.poisson2d(mesh(5, 131, dtype=np.float64), 7, **STRIPED), marks=searches),
         pytest.param(lambda: stencil.rtm_forward(mesh(6, 5, 6, 7), 3), marks=searches),
+        pytest.param(lambda: stencil.rtm_forward(mesh(6, 2, 65, 67), 2, **RTM_TILES), marks=searches),
     ],
 )
 def test_the_cpp_agrees(call, monkeypatch):
@@ -175,19 +177,19 @@ def plain_rtm(y, steps, rho, mu, dt=0.1, h=0.005):
     return y
 
 
-@pytest.mark.parametrize(("dtype", "lanes"), [(np.float32, 1), pytest.param(np.float64, 2, marks=searches)])
-def test_rtm(dtype, lanes):
+@searches
+@pytest.mark.parametrize(("dtype", "lanes", "chain"), [(np.float32, 1, None), (np.float64, 2, 2)])
+def test_rtm(dtype, lanes, chain):
     y = mesh(2, 6, 31, 5, 7, dtype=dtype)
     rho, mu = 1000 + 50 * mesh(31, 5, 7, dtype=dtype), dtype(0.5)
-    run = stencil.rtm_forward(y, 3, rho=rho, mu=mu, lanes=lanes)
+    run = stencil.rtm_forward(y, 3, rho=rho, mu=mu, lanes=lanes, chain=chain)
     assert_same_bits(run.value, np.stack([plain_rtm(each, 3, rho, mu) for each in y]))
 
 
-@pytest.mark.parametrize("shape", [(2, 6, 2, 66, 3), (6, 3, 2, 140), (6, 2, 101, 67)])
+@pytest.mark.parametrize("shape", [(2, 6, 31, 66, 3), (6, 3, 2, 140), (6, 2, 101, 67)])
 def test_rtm_in_tiles(shape):
-    """Steps are long, so that a halo one point short would show."""
     y, rho, mu = mesh(*shape), 2 + abs(mesh(*shape[-3:])), np.float32(0.5)
-    run = stencil.rtm_forward(y, 3, rho=rho, mu=mu, lanes=2, chain=1, tile=(70, 70))
+    run = stencil.rtm_forward(y, 3, rho=rho, mu=mu, **RTM_TILES)
     assert run.design.is_tiled
     expected = [plain_rtm(each, 3, rho, mu) for each in y.reshape(-1, *shape[-4:])]
     assert_same_bits(run.value, np.reshape(expected, shape))

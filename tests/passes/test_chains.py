@@ -64,3 +64,18 @@ def test_sweeps_along_edges():
     for rows, columns, steps in ((7, 11, 5), (2, 2, 4), (3, 8, 1), (7, 4, 6)):
         u = U[:rows, :columns].copy()
         assert_agree(kernel, u, -u, steps, csim=False)
+
+
+def test_an_early_sweep_checks_no_point_while_later_ones_drain():
+    def kernel(u: f32[:, :], v: f32[:, :], steps: int):
+        rows, columns = u.shape
+        assert columns <= 16 and u.shape == v.shape
+        for t in hr.range(steps, chain=2):
+            for i in range(rows):
+                for j in range(columns):
+                    v[i, j] = u[i, j] if t % 2 else v[i, j] + 1
+            for i in range(1, rows - 1):
+                for j in range(columns):
+                    u[i, j] = v[i - 1, j] - v[i + 1, j]
+
+    assert_agree(kernel, U, -U, 3, csim=False)

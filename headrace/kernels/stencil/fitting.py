@@ -51,6 +51,8 @@ class Fitter:
             name: whole(name, given[name], 1, most[name]) for name in most if name in given
         }
         self.dies, self._likely_dies = self.fixed.pop("dies", None), 1
+        if self.work.stages > 1:  # even its least design outgrows a die, so no build need find that out
+            self.dies = self.dies or self.device.dies
         if "tile" in given:
             self.fixed["tile"] = _checked_tile(given["tile"], len(self.work.shape) - 1)
 

@@ -155,7 +155,7 @@ def _halves(code: Code, value: ir.Expr) -> list[ir.Expr]:
 
 
 def count_round(code: Code, counter: ir.Var, length: ir.Expr, largest: int, when: ir.Expr = TRUE) -> ir.Expr:
-    """Steps a counter that goes back to 0 at `length`, and says if it was there. `largest` is 0 if unknown."""
+    """Steps a counter that goes back to 0 at `length`, and says if it is due. `largest` is 0 if unknown."""
     wraps = code.let("wraps", code.op("eq", counter, code.add(length, -1)))
     following = code.select(wraps, 0, code.add(counter, 1))
     code.assign(counter, narrowed(code, code.select(when, following, counter), largest))
