@@ -16,10 +16,10 @@ def iir(x: f32[:, :], poles: f32[:], y: f32[:, :], *, turns=16, lanes=1):
 
 
 @hr.kernel(memory="cosim")
-def thomas(a, b, c, d, x, *, turns=32, lanes=1):
+def thomas(a, b, c, d, x, *, turns=32, lanes=1, units=1):
     n = a.shape[1]
     assert n <= 256
-    for s in hr.range(len(a), interleave=turns, vectorize=lanes):
+    for s in hr.range(len(a), interleave=turns, vectorize=lanes, replicate=units):
         cp, dp = hr.empty(n, a.dtype), hr.empty(n, a.dtype)
         cp[0] = c[s, 0] / b[s, 0]
         dp[0] = d[s, 0] / b[s, 0]

@@ -1,10 +1,12 @@
 """Interleaved loops keep their bits and their faults, reach their modelled rates, or are refused."""
 
+import os
+
 import numpy as np
 import pytest
 
 import headrace as hr
-from benchmarks.passes.interleaving import CASES, gemv
+from benchmarks.passes.interleaving import CASES, gemv, thomas
 from headrace import f32
 from tests.agree import assert_agree
 from tests.passes import interleaved_kernels as kernels
@@ -36,6 +38,24 @@ def test_any_size_keeps_the_bits(seed, function):
     given = arguments(generator, 2 * turns * lanes + 1, int(generator.integers(3, 20)))
     assert_agree(kernel, *given, csim=function in THROUGH_CPP)
     assert kernel.simulate(*given).cycles > 0  # timed, with the real depths of the streams
+
+
+@pytest.mark.parametrize(
+    "function", kernels.KERNELS if os.environ.get("HEADRACE_SEARCH") else [kernels.thomas]
+)
+def test_a_wide_group_with_short_tiles_keeps_the_bits(function):
+    generator, kernel = np.random.default_rng(0), hr.kernel(function).configure(g=64, lanes=4)
+    for rows, steps in (3, 0), (1, 1), (2, 2), (3, 32), (3, 33), (5, 64), (2, 290), (259, 34):
+        assert_agree(kernel, *arguments(generator, rows, steps), csim=False)
+    assert kernel.simulate(*arguments(generator, 515, 70)).cycles > 0
+
+
+def test_the_textbook_thomas_fills_a_board_within_its_memory():
+    meshes = [hr.like((200_000, 256), np.float32)] * 5
+    run = thomas.configure(lanes=8, units=6, memory="board", clock_mhz=250).estimate(*meshes)
+    used, device = run.report.resources, hr.Device.named("u280")
+    assert used.bram18 < 0.8 * device.bram18 and used.uram < 0.8 * device.uram
+    assert 200_000 * 256 / run.cycles > 41
 
 
 @pytest.mark.parametrize("name", CASES)

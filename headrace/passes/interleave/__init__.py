@@ -51,7 +51,7 @@ def _asked(loop: ir.Loop, outliner: Outliner, options: Options) -> ir.Body:
     lanes = max(s.hints.vectorize for s in statements([loop]) if isinstance(s, ir.Loop))
     refusal = shape_refusal(outliner.function, loop, turns * lanes)
     if refusal is None and (refusal := (plan := Plan(outliner, loop)).refusal) is None:
-        body, stages = plan.written(turns, lanes)
+        body, stages = plan.written(turns, lanes, options.target.device.uram > 0)
         _remark(plan, turns, lanes, stages, options)
         return body
     raise CompileError(

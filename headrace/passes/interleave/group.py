@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from headrace.hardware.addresses import bank_counts
 from headrace.ir import nodes as ir
 from headrace.ir.build import cast, const, trip_count
-from headrace.ir.types import I64, U16
+from headrace.ir.types import I64, U16, OnChip
 from headrace.passes.rows.code import PLAIN, Code, Value
 
 _TILE_WORDS = 4096  # a tile waits for the memory's latency once, which then costs 2 % of its time
 _SHORTEST_BURST = 32  # words in a row of a tile
 _LONGEST_BURST = 255  # so that its square fits 16 bits
+_WIDE_LANES, _WIDE_ROWS = 4, 256  # from which buffers would fill the BRAM, so they are kept lean
+_URAM_WORDS = 4096
+_LEAN_BURST = 4  # words
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,23 @@ class Group:
     code: Code
     number: ir.Var  # counts the groups
     live: ir.Var  # the rows that exist, which only in the last group may be too few
+    has_uram: bool
 
     @property
     def size(self) -> int:
         return self.turns * self.lanes
+
+    @property
+    def is_wide(self) -> bool:
+        return self.lanes >= _WIDE_LANES and self.size >= _WIDE_ROWS
+
+    def placed(self, buffer: ir.Array) -> ir.Array:
+        """In URAM, if the group is wide and each bank fills most of one. The user's own choice stands."""
+        assert isinstance(buffer.memory, OnChip)
+        is_deep = 2 * buffer.size > _URAM_WORDS * math.prod(bank_counts(buffer))
+        if self.has_uram and self.is_wide and is_deep and buffer.memory.storage is None:
+            return replace(buffer, memory=replace(buffer.memory, storage="uram"))
+        return buffer
 
     def opening(self) -> ir.Stmt:
         code = self.code
@@ -54,12 +72,26 @@ def counter_at(loop: ir.Loop, step: Value, code: Code) -> ir.Expr:
 
 
 class Tiles:
-    """Cuts a loop into tiles of nearly equal length, since a short one takes as long as its neighbour."""
+    """Cuts a loop into tiles of nearly equal length, since a short one takes as long as its neighbour.
 
-    def __init__(self, group: Group, steps: ir.Expr, longest: int | None, *, whole_rows: bool) -> None:
+    The first is `skew` steps short, so that the others start on a word.
+    """
+
+    def __init__(
+        self, group: Group, steps: ir.Expr, longest: int | None, skew: int, whole_rows: bool
+    ) -> None:
         self.code, self.lanes, self.steps = group.code, group.lanes, steps
-        usual = min(max(_TILE_WORDS // group.size, _SHORTEST_BURST), _LONGEST_BURST) * self.lanes
-        self.is_single = longest is not None and (whole_rows or longest <= 2 * usual)
+        if group.is_wide:  # both halves of a bank fit one URAM
+            words, stretch = max(_URAM_WORDS // 2 // group.size, _LEAN_BURST), 1
+        else:
+            words, stretch = max(_TILE_WORDS // group.size, _SHORTEST_BURST), 2
+        usual = min(words, _LONGEST_BURST) * self.lanes
+        self.is_single = longest is not None and (whole_rows or longest <= stretch * usual)
+        self.skew = skew if group.is_wide and not self.is_single else 0  # long bursts hardly gain
+        if self.skew:
+            self.steps = self.code.op(
+                "add", steps, self.code.op("select", self.code.op("gt", steps, 0), skew, 0)
+            )
         most = max(longest or 0, 1) if self.is_single else usual
         self.capacity = -(-most // self.lanes) * self.lanes
         self.size, self.count = (self.code.var(stem) for stem in ("tile_size", "tiles"))
@@ -83,12 +115,20 @@ class Tiles:
     @property
     def first(self) -> ir.Expr:
         """The step at which the present tile starts."""
+        return (
+            self.code.op("max", self.code.op("sub", self._start, self.skew), 0) if self.skew else self._start
+        )
+
+    @property
+    def _start(self) -> ir.Expr:
         return const(0) if self.is_single else self.code.op("mul", self.number, self.size)
 
     def measure(self) -> ir.Stmt:
-        return self.code.assign(
-            self.length, self.code.op("min", self.size, self.code.op("sub", self.steps, self.first))
-        )
+        code = self.code
+        length = code.op("min", self.size, code.op("sub", self.steps, self._start))
+        if self.skew:
+            length = code.op("sub", length, code.op("select", code.op("eq", self.number, 0), self.skew, 0))
+        return code.assign(self.length, length)
 
     def each(self, body: Iterable[ir.Stmt]) -> ir.Loop:
         return self.code.loop(self.number, self.count, (self.measure(), *body))

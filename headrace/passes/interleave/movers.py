@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from headrace.ir import nodes as ir
+from headrace.ir.affine import Affine
 from headrace.ir.build import TRUE, const
 from headrace.ir.build import trip_count as steps_of
 from headrace.ir.types import Field
@@ -83,7 +84,11 @@ class Movers:
         longest, extra = self.longest(loop), int(site.edge is not None)
         steps = self.code.op("add", steps_of(loop), extra)
         most = None if longest is None else longest + extra
-        return Tiles(self.group, steps, most, whole_rows=isinstance(site.target, ir.Stream))
+        skew = 0
+        if (access := access_of(site.statement)) and not site.is_backward:
+            first = Affine.of(access.indices[-1], {loop.counter: Affine.of(loop.start)})
+            skew = (first.constant - extra) % self.group.lanes
+        return Tiles(self.group, steps, most, skew, whole_rows=isinstance(site.target, ir.Stream))
 
     def _edge_checks(self, site: Site) -> ir.Body:
         """So that a bad index names the edge's own line."""

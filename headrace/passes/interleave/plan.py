@@ -92,10 +92,10 @@ class Plan:
             return [body]
         return stages(program, body, self.moved, {array.name for array in self.private})
 
-    def written(self, turns: int, lanes: int) -> tuple[ir.Body, int]:
+    def written(self, turns: int, lanes: int, has_uram: bool = False) -> tuple[ir.Body, int]:
         """What stands in the loop's place, and how many stages it has."""
         code, name = self.code, self.loop.counter.name
-        group = Group(self.loop, turns, lanes, code, code.var(f"{name}_group"), code.var("rows"))
+        group = Group(self.loop, turns, lanes, code, code.var(f"{name}_group"), code.var("rows"), has_uram)
         parts = self._stages()
         movers = Movers(
             self.outliner,

@@ -42,7 +42,7 @@ class _Transposer:
         self.group, self.tiles, self.site, self.rows, self.turns = group, tiles, site, rows, turns
         self.code, self.lanes = group.code, group.lanes
         shape = (self.lanes, 2 * group.turns * tiles.capacity)
-        self.buffer = self.code.array(f"{site.target.name}_tiles", site.element, shape, [0])
+        self.buffer = group.placed(self.code.array(f"{site.target.name}_tiles", site.element, shape, [0]))
 
     def body(self) -> ir.Body:
         """One more round than there are tiles empties the last."""

@@ -29,9 +29,8 @@ def expanded(array: ir.Array, group: Group) -> ir.Array:
         partitions = tuple(Partition("complete", dim) for dim in range(rank))
     if group.lanes > 1:
         partitions += (Partition("complete", rank + 1),)
-    return replace(
-        array, shape=(*array.shape, *_places(group)), memory=replace(array.memory, partitions=partitions)
-    )
+    memory = replace(array.memory, partitions=partitions)
+    return group.placed(replace(array, shape=(*array.shape, *_places(group)), memory=memory))
 
 
 def _places(group: Group) -> tuple[int, ...]:
@@ -95,7 +94,9 @@ class Turns:
         gets, body, puts = self._streamed(piece.body, turn, lane)
         declared = [s for s in statements(body) if isinstance(s, ir.Declare) and s.array in self.arrays]
         body = self._in_row(substituted(body, dict.fromkeys(declared, ())), place, group.counter(row))
-        each = code.each(lane, group.lanes, code.when(group.has(row), [*loads, *body, *stores]))
+        # Cleared, so that no lane seems to pass its values on to the next through a row that does not exist.
+        cleared = [code.assign(v, const(0, v.type)) for v in _by_name(needed) if group.lanes > 1]
+        each = code.each(lane, group.lanes, [*cleared, *code.when(group.has(row), [*loads, *body, *stores])])
         opening = (replace(declare, array=self.arrays[declare.array]) for declare in declared)
         if hints.flatten:  # Vitis does not work this distance out in a merged nest
             own = {*self.homes.values(), *self.arrays.values()}
