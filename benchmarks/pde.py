@@ -8,6 +8,7 @@ import argparse
 import math
 import statistics
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ import numpy as np
 import headrace as hr
 from benchmarks.measuring import once, shown
 from headrace.kernels.pde import adi_design, adi_heat, local_volatility
-from headrace.kernels.pde.designs import pieces
 
 
 class Build(NamedTuple):
@@ -28,6 +28,10 @@ class Build(NamedTuple):
     target: float  # G point-steps a second, on the largest case
 
 
+U280 = hr.Device.named("u280")
+# The host of the 3-D float32 build puts the four arrays of a unit's x and y sweeps in two banks.
+# With 12 banks for 6 units, ours pair up in the same way. The float64 build has a bank for each array.
+PAIRED_BANKS = replace(U280, memories=(replace(U280.memories[0], banks=12),))
 SQUARES = [(n, n) for n in range(32, 129, 16)]
 BOXES = [(32, 32, 32), (32, 32, 80), (48, 48, 48), (64, 64, 80), (80, 80, 80), (96, 96, 96)]
 BUILDS = [
@@ -39,7 +43,7 @@ BUILDS = [
         1500: [0.0328, 0.0702, 0.124, 0.183, 0.260, 0.350, 0.456],
         3000: [0.0598, 0.132, 0.235, 0.353, 0.504, 0.677, 0.892],
     }, 1.5 * 6.6),
-    Build("3-D f32", np.float32, 100, {"lanes": 8, "units": 6}, BOXES, {
+    Build("3-D f32", np.float32, 100, {"lanes": 8, "units": 6, "device": PAIRED_BANKS}, BOXES, {
         24: [0.0144, 0.0311, 0.0370, 0.0970, 0.146, 0.247],
         72: [0.0356, 0.0730, 0.0941, 0.268, 0.419, 0.711],
     }, 1.5 * 9.0),
@@ -81,29 +85,20 @@ def shares(report):
     return [f"{getattr(used, n) / getattr(available, n):.0%}" for n in ("lut", "dsp", "bram18", "uram")]
 
 
-def modelled(build, mesh, batch, clock_mhz, every_pass, **asked):
-    """The seconds, the design and a run. Passes take equally long, so by default one stands for all."""
-    u = hr.like((batch, *mesh), build.dtype)
-    design = adi_design(u, build.steps, len(mesh), **asked)
-    asked |= {name: getattr(design, name) for name in ("lanes", "chain", "units", "tiled")}
-    passes, steps = (
-        (build.steps + 1, 0) if design.tiled else (pieces(build.steps, design.chain), design.chain)
-    )
-    if every_pass:
-        passes, steps = 1, build.steps
-    run = adi_heat(u, steps, len(mesh), clock_mhz=clock_mhz, estimate=True, **asked)
-    return passes * run.seconds, design, run
+def modelled(build, mesh, batch, **settings):
+    return adi_heat(hr.like((batch, *mesh), build.dtype), build.steps, len(mesh), estimate=True, **settings)
 
 
-def targets(every_pass):
+def targets():
     header(
         "Job", "Lanes x chain x units", "G point-steps/s, modelled", "Target", "Published, measured",
         "LUT", "DSP", "BRAM", "URAM",
     )  # fmt: skip
     for build in BUILDS:
         mesh, batch = build.meshes[-1], max(build.measured)
-        seconds, design, run = modelled(build, mesh, batch, 250, every_pass)
-        work = batch * math.prod(mesh) * build.steps / 1e9
+        design = adi_design(hr.like((batch, *mesh), build.dtype), build.steps, len(mesh))
+        run = modelled(build, mesh, batch, clock_mhz=250)
+        work, seconds = batch * math.prod(mesh) * build.steps / 1e9, run.seconds
         row(
             f"{build.name}, {sides(mesh)}, batch {batch}",
             sides((design.lanes, design.chain, design.units)),
@@ -114,12 +109,14 @@ def targets(every_pass):
         )
 
 
-def board(every_pass):
+def board():
     errors = {}
     for build in BUILDS:
         header(f"{build.name}: predicted / measured ms", *map(sides, build.meshes))
         for batch, times in build.measured.items():
-            ours = [modelled(build, mesh, batch, 290, every_pass, **build.design)[0] for mesh in build.meshes]
+            ours = [
+                modelled(build, mesh, batch, clock_mhz=290, **build.design).seconds for mesh in build.meshes
+            ]
             pairs = list(zip(ours, times, strict=True))
             errors.setdefault(build.name, []).extend(a / b - 1 for a, b in pairs)
             row(f"batch {batch}", *(f"{1e3 * a:.1f} / {1e3 * b:g} ({a / b - 1:+.0%})" for a, b in pairs))
@@ -130,22 +127,22 @@ def board(every_pass):
             f"{max(found, key=abs):+.0%}")  # fmt: skip
 
 
-def options(every_pass):
+def options():
     header("Mesh", "Steps", "Price", "Error")
     for mesh, steps in (*OPTION_SECONDS, ((200, 100), 200)):
         price = local_volatility(100, 100, 1, **HESTON, mesh=mesh, steps=steps).value.price
         row(sides(mesh), steps, f"{price:.6f}", f"{price - 8.894869:+.4f}")
     header("Modelled / measured ms", "Batch 30", "Batch 300", "Batch 3000", "LUT", "DSP", "BRAM", "URAM")
     for (mesh, steps), measured in OPTION_SECONDS.items():
-        cells, simulated = [], steps if every_pass else 1
+        cells = []
         for batch, seconds in measured.items():
-            design = {"mesh": mesh, "steps": simulated, "units": 3, "clock_mhz": 250}
+            design = {"mesh": mesh, "steps": steps, "units": 3, "clock_mhz": 250}
             run = local_volatility(np.full(batch, 100), 100, 1, **HESTON, **design, estimate=True)
-            cells.append(f"{1e3 * run.seconds * steps / simulated:.1f} / {1e3 * seconds:g}")
+            cells.append(f"{1e3 * run.seconds:.1f} / {1e3 * seconds:g}")
         row(f"{sides(mesh)}, {steps} steps", *cells, *shares(run.report))
 
 
-def host(_):
+def host():
     header("Job", "First call", "M point-steps simulated a second of CPU")
     squares, cubes = np.ones((100, 32, 32), np.float32), np.ones((4, 32, 32, 32), np.float32)
     jobs = {
@@ -168,7 +165,6 @@ if __name__ == "__main__":
     tables = {table.__name__: table for table in (host, targets, board, options)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=tables)
-    parser.add_argument("--every-pass", action="store_true", help="simulate every pass, which takes minutes")
     given = parser.parse_args()
     for name in [given.only] if given.only else tables:
-        tables[name](given.every_pass)
+        tables[name]()

@@ -1,5 +1,36 @@
 """Device code that the topics share."""
 
+import numpy as np
+
+import headrace as hr
+from headrace import i32, u32, u64
+
+
+def following(index, count):
+    return i32(0) if index == count - 1 else index + 1
+
+
+def advance(outer, inner, count):
+    """The next indices of two nested loops, of which the inner has `count` iterations."""
+    return (outer + 1, i32(0)) if inner == count - 1 else (outer, inner + 1)
+
+
+def word_memory(shape, element, lanes, storage=None):
+    """A word for each index of `shape`, with a bank for each lane."""
+    return hr.empty((*shape, lanes), element, partition=hr.complete(len(shape)), storage=storage)
+
+
+def packed_memory(shape, element, count, storage):
+    """For tokens of `count` elements, in the 64-bit cells that fill a URAM's word."""
+    size = count * np.dtype(element).itemsize
+    cell, cells = (u64, size // 8) if size % 8 == 0 else (u32, size // 4)
+    return word_memory(shape, cell, cells, storage)
+
+
+def packed(token, memory):
+    cell = u64 if memory.dtype.itemsize == 8 else u32
+    return hr.bitcast(token, cell[memory.shape[-1]])
+
 
 def push(line, value):
     for i in range(len(line) - 1, 0, -1):

@@ -25,10 +25,15 @@ class Cost(NamedTuple):
 SHARES = Cost(lut=0.7, dsp=0.8, bram18=0.8, uram=0.8)
 
 
+def _rings(bits: int) -> int:
+    """Of an off-chip stream, each with a bank."""
+    return 2 if bits <= 256 else 4
+
+
 def _blocks(words: int, bits: int, storage: str | None) -> tuple[int, int]:
     """The BRAM18 and URAM of a buffer."""
-    if storage == "hbm":
-        return 0, 0
+    if storage == "hbm":  # each ring has three FIFOs and a port
+        return _rings(bits) * 5 * pieces(bits, 36), 0
     if storage == "uram":
         return 0, pieces(words, URAM_WORDS) * pieces(bits, 72)
     return pieces(words, 512) * pieces(bits, 36), 0
@@ -38,7 +43,7 @@ def stage_cost(design: HeatDesign) -> Cost:
     """Of one time step's tasks, rounded up from the scheduler's reports."""
     adders, multipliers = (9, 6) if design.dims == 2 else (13, 10)
     (adder_dsp, multiplier_dsp), luts = ((3, 8), 1080) if design.is_double else ((2, 3), 460)
-    bits = design.lanes * (64 if design.is_double else 32)
+    bits = design.word_bits
     buffers = [_blocks(2 * design.capacity, bits, design.storage)] * (3 if design.has_row_groups else 5)
     buffers += [_blocks(design.row_words, bits, None)] * 8
     buffers += [_blocks(512, bits, None)] * (12 if design.tiled else 4)  # the ports'
@@ -121,12 +126,14 @@ def choose(
     if old_values == "hbm":
         base = replace(base, waiting="hbm")
     room = most_stages(base, device) if is_large else 1
-    ports = most_units(device, 4 if tiled else 2)
+    ports, rings = 4 if tiled else 2, _rings(base.word_bits) if old_values == "hbm" else 0
     shapes = [
         (p, n)
         for p in ([chain] if chain else range(1, 2 if tiled else MOST_CHAINED + 1))
-        for n in ([units] if units else range(1, ports + 1))
+        for n in ([units] if units else range(1, most_units(device, ports) + 1))
     ]
+    if rings:
+        shapes = [(p, n) for p, n in shapes if n * (ports + p * rings) <= most_units(device, 1)] or shapes[:1]
     fitting = [replace(base, chain=p, units=n) for p, n in shapes if p * n <= room or (p, n) == shapes[0]]
     best = min(fitting, key=lambda design: (_cycles(design, mesh, batch, steps), design.chain * design.units))
     if old_values is None and not tiled:

@@ -57,6 +57,10 @@ class HeatDesign:
         return bool(np.dtype(self.element) == np.float64)
 
     @property
+    def word_bits(self) -> int:
+        return self.lanes * (64 if self.is_double else 32)
+
+    @property
     def lines_along(self) -> int:
         """The rows that hide the recurrence along x, which has a multiply and an add in every lane."""
         return self.lanes * (16 if self.is_double else 11) + 4

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 import headrace as hr
-from headrace import i32, u64
+from headrace import i32
+from headrace.kernels.device import following, packed, packed_memory, word_memory
 
 
 class Walk(NamedTuple):
@@ -37,13 +36,9 @@ def turned(rows, columns):
     return walk((rows - 1) * columns, 1, (1, 0), (rows, -columns))
 
 
-def following(index, count):
-    return i32(0) if index == count - 1 else index + 1
-
-
 def fill(source, buffer, size):
     for at in hr.range(size, ii=1):
-        buffer[at] = hr.bitcast(source.get(), u64[buffer.shape[1]])
+        buffer[at] = packed(source.get(), buffer)
 
 
 def drain(buffer, out, size, order, word):
@@ -64,16 +59,15 @@ def drain(buffer, out, size, order, word):
 
 def reorder(source, out, groups, size, order, element, lanes, capacity, storage):
     """Passes on each group of `size` words in a new order, while the next group arrives."""
-    width = lanes * np.dtype(element).itemsize // 8  # a URAM's word holds two float32
     for _ in range(groups):
-        buffer = hr.empty((capacity, width), u64, partition=hr.complete(1), storage=storage)
+        buffer = packed_memory((capacity,), element, lanes, storage)
         with hr.dataflow():
             fill(source, buffer, size)
             drain(buffer, out, size, order, element[lanes])
 
 
 def word_buffer(words, element, lanes):
-    return hr.empty((words, lanes), element, partition=hr.complete(1))
+    return word_memory((words,), element, lanes)
 
 
 def delayed(line, at, word, is_full):

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import headrace as hr
 from headrace import i32
+from headrace.kernels.device import following
 from headrace.kernels.pde.designs import HeatDesign
-from headrace.kernels.pde.device.buffers import delayed, following, word_buffer
+from headrace.kernels.pde.device.buffers import delayed, word_buffer
 from headrace.kernels.pde.device.job import Job
 from headrace.kernels.pde.device.ports import PORT, read, read_flipped, write
 from headrace.kernels.pde.device.sweeps import factor, factor_streams, solve_planes, solve_rows, sweep_across
@@ -71,14 +72,15 @@ def time_step(source, out, x_factors, y_factors, job, is_active, design):
         add_change(changes, old, out, job, is_active)
 
 
-def chained_unit(even, odd, x_factors, y_factors, job, number, steps, design):
+def chained_unit(even, odd, x_factors, y_factors, job, parity, active, design):
+    """Only the first `active` stages change the meshes."""
     links = [hr.stream(design.word) for _ in range(design.chain + 1)]
     with hr.dataflow():
-        read(even, odd, links[0], job.count, number)
+        read(even, odd, links[0], job.count, parity)
         for stage in range(design.chain):
             factors = x_factors[stage], y_factors[stage]
-            time_step(*links[stage : stage + 2], *factors, job, number * design.chain + stage < steps, design)
-        write(links[-1], even, odd, job.count, number)
+            time_step(*links[stage : stage + 2], *factors, job, stage < active, design)
+        write(links[-1], even, odd, job.count, parity)
 
 
 @hr.kernel
@@ -93,13 +95,14 @@ def adi_chained(
 ):
     """2-D meshes that fit on chip. Each pass over memory does `design.chain` time steps."""
     for number in range((steps + design.chain - 1) // design.chain):
+        parity, active = number % 2, min(steps - number * design.chain, design.chain)
         x, y = [factor_streams(design.chain * design.units, design) for _ in range(2)]
         with hr.dataflow():
             factor(lam, lam, job.columns, job.words * design.lanes, x)
             factor(lam, 1, job.rows, job.rows, y)
             for k in range(design.units):
                 factors = x[k :: design.units], y[k :: design.units]
-                chained_unit(even[k], odd[k], *factors, job, number, steps, design)
+                chained_unit(even[k], odd[k], *factors, job, parity, active, design)
 
 
 def finish_step(changes, old, to_memory, to_stencil, count, is_active):
@@ -118,23 +121,23 @@ def trim(source, out, job):
             out.put(word)
 
 
-def tiled_unit(u_even, u_odd, d_even, d_odd, factors, job, slabs, number, design):
+def tiled_unit(u_even, u_odd, d_even, d_odd, factors, job, slabs, parity, is_active, design):
     """`factors` has two streams for each axis, from x outwards."""
     outermost = job.count, job.slabs, job.slab_words, design, design.slabs, design.slab_words
     solve_tiles = solve_planes if design.dims == 3 else solve_rows
     old, new, u = [hr.stream(design.word) for _ in range(3)]
     d = [hr.stream(design.word) for _ in range(6)]
     with hr.dataflow():
-        read_flipped(u_even, u_odd, old, slabs, job.slab_words, number)
-        read_flipped(d_even, d_odd, d[0], slabs, job.slab_words, number)
+        read_flipped(u_even, u_odd, old, slabs, job.slab_words, parity)
+        read_flipped(d_even, d_odd, d[0], slabs, job.slab_words, parity)
         sweep_across(d[0], d[1], factors[-1][0], *outermost, False)
-        finish_step(d[1], old, new, u, job.count, number > 0)
-        write(new, u_even, u_odd, job.count, number)
+        finish_step(d[1], old, new, u, job.count, is_active)
+        write(new, u_even, u_odd, job.count, parity)
         differences(u, d[2], None, job, design)
         solve_tiles(d[2], d[3], *factors[:-1], job, design)
         trim(d[3], d[4], job)
         sweep_across(d[4], d[5], factors[-1][1], *outermost, True)
-        write(d[5], d_even, d_odd, job.count, number)
+        write(d[5], d_even, d_odd, job.count, parity)
 
 
 @hr.kernel
@@ -157,6 +160,7 @@ def adi_tiled(
     """
     slabs = job.count // job.slab_words
     for number in range(steps + 1):
+        parity, is_active = number % 2, number > 0
         axes = [factor_streams(design.units, design) for _ in range(design.dims)]
         with hr.dataflow():
             factor(lam, lam, job.columns, job.words * design.lanes, axes[0])
@@ -165,4 +169,6 @@ def adi_tiled(
             factor(lam, 1, job.slabs, job.slabs, axes[-1])
             for k in range(design.units):
                 factors = [axis[k] for axis in axes]
-                tiled_unit(u_even[k], u_odd[k], d_even[k], d_odd[k], factors, job, slabs, number, design)
+                tiled_unit(
+                    u_even[k], u_odd[k], d_even[k], d_odd[k], factors, job, slabs, parity, is_active, design
+                )

@@ -1,4 +1,4 @@
-"""Pass number n reads one of two arrays and writes the other, so reads and writes never share a bank."""
+"""A pass reads one of two arrays and writes the other, so reads and writes never share a bank."""
 
 import headrace as hr
 

@@ -6,8 +6,8 @@ division. Many lines take turns in a sweep, which hides the latency of its recur
 
 import headrace as hr
 from headrace import i32
+from headrace.kernels.device import following
 from headrace.kernels.pde.device.buffers import (
-    following,
     reorder,
     transposed,
     turned,
@@ -40,13 +40,23 @@ def receive(factors, end, capacity, element, lanes):
     return scales, uppers
 
 
+def take_turns(visit, count, steps, lines, carried, least_lines):
+    """Calls `visit(step, line)` `count` times, which keeps the state of each line in `carried`."""
+    line = step = i32(0)
+    for _ in hr.range(count, ii=1, distance={"carried": least_lines}):
+        visit(step, line)
+        line = following(line, lines)
+        if line == 0:
+            step = following(step, steps)
+
+
 def sweep_along(source, out, factors, job, lines, design, is_forward):
     """Along x, through the lanes of each word in turn."""
     lanes, words = design.lanes, job.words
     scales, uppers = receive(factors, words * lanes, design.row_words, design.element, lanes)
     carried = hr.empty(design.most_lines, design.element)
-    line = step = i32(0)
-    for _ in hr.range(job.padded, ii=1, distance={"carried": design.lines_along}):
+
+    def visit(step, line):
         word, at = source.get(), step if is_forward else words - 1 - step
         value = carried[line] if step > 0 else 0
         for k in range(lanes):
@@ -56,39 +66,42 @@ def sweep_along(source, out, factors, job, lines, design, is_forward):
             word[lane] = value
         carried[line] = value
         out.put(word)
-        line = following(line, lines)
-        if line == 0:
-            step = following(step, words)
+
+    take_turns(visit, job.padded, words, lines, carried, design.lines_along)
 
 
 def sweep_across(source, out, factors, count, n, lines, design, longest, most_lines, is_forward):
     """Along any other axis, of length `n`. Each step of it has `lines` words."""
     scales, uppers = receive(factors, n, longest, design.element, 1)
     carried = word_buffer(most_lines, design.element, design.lanes)
-    line = step = i32(0)
-    for _ in hr.range(count, ii=1, distance={"carried": design.lines_across}):
+
+    def visit(step, line):
         word, at = source.get(), step if is_forward else n - 1 - step
         for lane in range(design.lanes):
             term = scales[at, 0] * word[lane] if is_forward else word[lane]
             word[lane] = term - uppers[at, 0] * (carried[line, lane] if step > 0 else 0)
         carried[line] = word
         out.put(word)
-        line = following(line, lines)
-        if line == 0:
-            step = following(step, n)
+
+    take_turns(visit, count, n, lines, carried, design.lines_across)
 
 
-def solve_rows(source, out, x_factors, job, design):
-    """Solves along x, in groups of `job.planes` rows."""
-    lines, words = job.planes, job.words
+def solve_lines(source, out, factors, job, lines, order, design):
+    """Solves along x, in groups of `lines` rows, which leave in the `order` of a walk."""
+    words = job.words
     size, shape = lines * words, (design.element, design.lanes, design.capacity, design.storage)
     links = [hr.stream(design.word) for _ in range(4)]
     with hr.dataflow():
         reorder(source, links[0], job.groups, size, transposed(lines, words), *shape)
-        sweep_along(links[0], links[1], x_factors[0], job, lines, design, True)
+        sweep_along(links[0], links[1], factors[0], job, lines, design, True)
         reorder(links[1], links[2], job.groups, size, upside_down(words, lines), *shape)
-        sweep_along(links[2], links[3], x_factors[1], job, lines, design, False)
-        reorder(links[3], out, job.groups, size, turned(words, lines), *shape)
+        sweep_along(links[2], links[3], factors[1], job, lines, design, False)
+        reorder(links[3], out, job.groups, size, order, *shape)
+
+
+def solve_rows(source, out, x_factors, job, design):
+    """Solves along x, in groups of `job.planes` rows."""
+    solve_lines(source, out, x_factors, job, job.planes, turned(job.words, job.planes), design)
 
 
 def solve_planes(source, out, x_factors, y_factors, job, design):
@@ -99,14 +112,10 @@ def solve_planes(source, out, x_factors, y_factors, job, design):
     x_to_y = walk((words - 1) * lines, 1, (planes, rows), (words, -lines))
     y_to_mesh = walk((rows - 1) * strips, words, (rows, -strips), (words, 1))
     along_y = job.padded, rows, strips, design, design.rows, design.most_strips
-    links = [hr.stream(design.word) for _ in range(8)]
+    links = [hr.stream(design.word) for _ in range(4)]
     with hr.dataflow():
-        reorder(source, links[0], job.groups, size, transposed(lines, words), *shape)
-        sweep_along(links[0], links[1], x_factors[0], job, lines, design, True)
-        reorder(links[1], links[2], job.groups, size, upside_down(words, lines), *shape)
-        sweep_along(links[2], links[3], x_factors[1], job, lines, design, False)
-        reorder(links[3], links[4], job.groups, size, x_to_y, *shape)
-        sweep_across(links[4], links[5], y_factors[0], *along_y, True)
-        reorder(links[5], links[6], job.groups, size, upside_down(rows, strips), *shape)
-        sweep_across(links[6], links[7], y_factors[1], *along_y, False)
-        reorder(links[7], out, job.groups, size, y_to_mesh, *shape)
+        solve_lines(source, links[0], x_factors, job, lines, x_to_y, design)
+        sweep_across(links[0], links[1], y_factors[0], *along_y, True)
+        reorder(links[1], links[2], job.groups, size, upside_down(rows, strips), *shape)
+        sweep_across(links[2], links[3], y_factors[1], *along_y, False)
+        reorder(links[3], out, job.groups, size, y_to_mesh, *shape)

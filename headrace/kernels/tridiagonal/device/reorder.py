@@ -8,7 +8,7 @@ import numpy as np
 
 import headrace as hr
 from headrace import i32
-from headrace.kernels.device import rotate
+from headrace.kernels.device import advance, rotate
 from headrace.kernels.tridiagonal.device.sweeps import Design, memory, registers
 
 TILE_BYTES = 256
@@ -17,10 +17,6 @@ TILE_BYTES = 256
 
 def tile_steps(design: Design) -> int:
     return design.tile or max(TILE_BYTES // np.dtype(design.element).itemsize, design.lanes)
-
-
-def advance(outer, inner, count):
-    return (outer + 1, i32(0)) if inner == count - 1 else (outer, inner + 1)
 
 
 def transpose(source, sink, tiles, steps, live, design, inward):

@@ -8,10 +8,9 @@ its own last step. Words arrive by group, step and turn. They leave so too, but 
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import headrace as hr
-from headrace import i32, u64
+from headrace import i32
+from headrace.kernels.device import following, packed, packed_memory, word_memory
 
 
 class Design(NamedTuple):
@@ -36,9 +35,7 @@ def registers(design, *shape):
 
 
 def memory(design, *shape):
-    """A word for each index of `shape`, with a bank for each lane."""
-    partition = hr.complete(len(shape))
-    return hr.empty((*shape, design.lanes), design.element, partition=partition, storage=design.storage)
+    return word_memory(shape, design.element, design.lanes, design.storage)
 
 
 def words(design, count, depth=4):
@@ -49,10 +46,6 @@ def states(design, fields):
     """What each turn keeps from one step to the next."""
     partition = hr.complete(1), hr.complete(2)
     return hr.zeros((design.turns, fields, design.lanes), design.element, partition=partition)
-
-
-def following(step, steps):
-    return i32(0) if step == steps - 1 else step + 1
 
 
 def forward(eliminate, fields, sources, sink, batch, design):
@@ -80,10 +73,9 @@ def forward(eliminate, fields, sources, sink, batch, design):
 
 def reverse(fields, source, sink, batch, design):
     """Reverses each group's steps. A new token takes the place of the one that leaves, in one buffer."""
-    bits = fields * design.lanes * 8 * np.dtype(design.element).itemsize
-    cell, cells = (u64, bits // 64) if bits % 64 == 0 else (hr.u32, bits // 32)  # a URAM's word holds 64
-    shape = design.capacity, design.turns, cells
-    stack = hr.empty(shape, cell, partition=hr.complete(2), storage=design.storage)
+    stack = packed_memory(
+        (design.capacity, design.turns), design.element, fields * design.lanes, design.storage
+    )
     for group in hr.range(batch.groups + 1, flatten=False):
         for step in range(batch.steps):
             place = step if group & 1 else batch.steps - 1 - step
@@ -92,7 +84,7 @@ def reverse(fields, source, sink, batch, design):
                     if group > 0:
                         sink.put(hr.bitcast(stack[place, turn], design.element[fields, design.lanes]))
                     if group < batch.groups:
-                        stack[place, turn] = hr.bitcast(source.get(), cell[cells])
+                        stack[place, turn] = packed(source.get(), stack)
 
 
 def backward(substitute, source, sinks, batch, design):
