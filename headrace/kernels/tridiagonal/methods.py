@@ -16,6 +16,7 @@ from headrace.kernels.tridiagonal.device import batched, cyclic, one_pass, tiled
 from headrace.kernels.tridiagonal.layouts import Layout, Shape, lay_out, padded, pieces
 
 _IDENTITY = 0, 1, 0, 0  # the row that pads a system
+_LARGE_MESH = 1 << 19  # unknowns, from which even short systems may gain by tiles
 
 
 class Solved(NamedTuple):
@@ -175,14 +176,15 @@ METHODS: dict[str, Method] = {
 
 
 def default_method(shape: Shape, wishes: Wishes) -> str:
-    """Thomas, unless the systems are too few to fill its turns, or so long that tiles are quicker."""
+    """Thomas, unless the systems are too few to fill its turns, or tiles are clearly quicker."""
     if wishes.tile:
         return "thomas-pcr"
-    if shape[1] <= designs.LEAST_CAPACITY or wishes.units:
+    is_short = shape[1] <= designs.LEAST_CAPACITY
+    if wishes.units or (is_short and (wishes.lanes or math.prod(shape) < _LARGE_MESH)):
         return "thomas"
     whole, cut = designs.choose(shape, THOMAS, wishes), _one_pass_layout(shape, wishes)
     rival = designs.WORTHWHILE * cut.cycles() if cut else _two_pass_cycles(shape, wishes)
-    if whole and whole.cycles() < rival:
+    if (whole and whole.cycles() < rival) or (is_short and not cut):
         return "thomas"
     if cut:
         return "thomas-thomas"

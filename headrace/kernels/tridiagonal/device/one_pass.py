@@ -133,7 +133,8 @@ def solve_tiles(sources, sink, tiles, systems, batch, design):
     def link(fields, depth=2, storage=None):  # any deeper, and such wide words take much block RAM
         return hr.stream(design.element[fields, design.lanes], depth=depth, storage=storage)
 
-    swept, ends, rising, bounds, settled = link(6), link(6), link(3), link(2), link(2)
+    swept, ends, rising, settled = link(6), link(6), link(3), link(2)
+    bounds = link(2, 2 * design.turns + 16)  # `reverse` gives a group's rows only as the next one's come
     falling = link(3, WAITING, design.storage)
     with hr.dataflow():
         in_tiles = eliminate(sources, swept, batch, design)
