@@ -70,7 +70,14 @@ def test_units_share_either_side_of_the_axis():
 
 
 def test_tiles_that_meet_on_chip():
-    for shape, axis in ((3, 200), 1), ((70, 1000), 1), ((99, 1), 1), ((2, 999), 0), ((300, 70), 0), ((5, 130, 3), 1):
+    for shape, axis in (
+        ((3, 200), 1),
+        ((70, 1000), 1),
+        ((99, 1), 1),
+        ((2, 999), 0),
+        ((300, 70), 0),
+        ((5, 130, 3), 1),
+    ):
         assert check(shape, axis, "thomas-thomas", lanes=2, units=1).report.kernel == "one_pass"
     assert len(check((300, 333), 0, "thomas-thomas", lanes=2, units=2).ports) == 10
 
