@@ -94,8 +94,9 @@ def adi_chained(
     design=SMALL,
 ):
     """2-D meshes that fit on chip. Each pass over memory does `design.chain` time steps."""
+    parity = 0  # carried, so that passes do not overlap, and the simulator times each kind only once
     for number in range((steps + design.chain - 1) // design.chain):
-        parity, active = number % 2, min(steps - number * design.chain, design.chain)
+        active = min(steps - number * design.chain, design.chain)
         x, y = [factor_streams(design.chain * design.units, design) for _ in range(2)]
         with hr.dataflow():
             factor(lam, lam, job.columns, job.words * design.lanes, x)
@@ -103,6 +104,7 @@ def adi_chained(
             for k in range(design.units):
                 factors = x[k :: design.units], y[k :: design.units]
                 chained_unit(even[k], odd[k], *factors, job, parity, active, design)
+        parity = 1 - parity
 
 
 def finish_step(changes, old, to_memory, to_stencil, count, is_active):
@@ -158,9 +160,9 @@ def adi_tiled(
     that axis's forward sweep. So each pass reads the slabs in reverse. The matrix reads the
     same from either end, so the mesh may stay flipped. There are `steps + 1` passes.
     """
-    slabs = job.count // job.slab_words
+    slabs, parity = job.count // job.slab_words, 0
     for number in range(steps + 1):
-        parity, is_active = number % 2, number > 0
+        is_active = number > 0
         axes = [factor_streams(design.units, design) for _ in range(design.dims)]
         with hr.dataflow():
             factor(lam, lam, job.columns, job.words * design.lanes, axes[0])
@@ -172,3 +174,4 @@ def adi_tiled(
                 tiled_unit(
                     u_even[k], u_odd[k], d_even[k], d_odd[k], factors, job, slabs, parity, is_active, design
                 )
+        parity = 1 - parity
