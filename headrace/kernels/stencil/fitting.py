@@ -92,6 +92,8 @@ class Fitter:
         design = self._chosen(with_costs(self.work, self._report(probe), probe))
         if "chain" in self.fixed:
             return design
+        if design.chain == self.work.shortest_chain and self._use(design, *SHARES) > 1:  # fewer lanes, then
+            design = self._chosen(with_costs(self.work, self._report(design), design))
         longest = min(self._most_steps(design), design.longest_chain(self.work))
         return design._replace(chain=shortest_as_fast(self.work, longest))
 

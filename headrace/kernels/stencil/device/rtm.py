@@ -13,11 +13,12 @@ STAGES = 4  # of a step. Each is a stage of the chain, so they share one functio
 def rtm(y: hr.Ports, rho, mu, dt, per_spacing, steps: int, across: Seams, down: Seams, *, element, design):
     """`y` is px, py, pz, vx, vy and vz. Each array is a batch of meshes with a halo of zeros, or of tiles."""
     shape = rho.shape
-    for array in (*y, rho, mu):  # type: ignore[misc]
-        assert array.shape == shape and array.shape[2] <= design.rows and array.shape[3] <= design.columns
-    assert shape[0] < 1 << 24 and shape[1] < 1 << 24  # narrows the counters
     trial, total = [[hr.scratch(shape, element) for _ in range(6)] for _ in range(2)]
     work = hr.scratch((4, *shape), element)  # a chain keeps it on chip
+    for array in (*y, rho, mu, *trial, *total):  # type: ignore[misc]
+        assert array.shape == shape and array.shape[2] <= design.rows and array.shape[3] <= design.columns
+        assert array.shape[0] < 1 << 24 and array.shape[1] < 1 << 24  # narrows the counters
+    assert work.shape[1:] == shape
     pressure = work[0]
     following = [*trial[:3], work[1], work[2], work[3]]  # neighbours still need the old velocities
 
