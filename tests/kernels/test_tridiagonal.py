@@ -165,6 +165,12 @@ def test_bad_scaling_and_conditioning_are_no_error(method):
             np.testing.assert_allclose(found * s, x, rtol=1e-14 * n**2)
 
 
+def test_an_irreducibly_dominant_matrix_is_regular_however_ill_conditioned():
+    n, i = 10_000, np.arange(1, 10_001)
+    x = solve(*laplacian(np.r_[np.ones(n), 0]), 1, method="pcr", lanes=2).value
+    np.testing.assert_allclose(x, i * (n + 0.5 - i / 2), rtol=1e-3)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_nan_stays_in_its_system(method):
     a, b, c, d = system((5, 40))

@@ -156,7 +156,9 @@ def thomas_thomas(meshes: Sequence[Any], wishes: Wishes) -> Solved:
     layout = _one_pass_layout(shape, wishes)
     if layout is None:
         if wishes.units not in (None, 1):
-            raise ValueError(f"{wishes.units} units need whole systems on chip, and no tile to be given")
+            raise ValueError(
+                f"{wishes.units} units need whole systems on chip, turns of 2 or more, and no tile"
+            )
         return _by_tiles(meshes, wishes, partial(_join_ends, thomas), edge=1)
     x = _blanks(layout.units, layout.words, wishes)
     arguments = *_shares(_closed(meshes, shape), layout), x, layout.walk, layout.cuts
