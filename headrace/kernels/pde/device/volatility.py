@@ -15,10 +15,10 @@ import numpy as np
 
 import headrace as hr
 from headrace import f64, i32
+from headrace.kernels.device import following
 from headrace.kernels.pde.designs import IN_FLIGHT, VOLATILITY_LINES, VolatilityDesign
 from headrace.kernels.pde.device.buffers import (
     delayed,
-    following,
     reorder,
     transposed,
     turned,
@@ -26,6 +26,7 @@ from headrace.kernels.pde.device.buffers import (
     word_buffer,
 )
 from headrace.kernels.pde.device.ports import PORT, read, write
+from headrace.kernels.pde.device.sweeps import take_turns
 
 THETA = 0.5 + math.sqrt(3) / 6
 SMALL = VolatilityDesign()
@@ -129,8 +130,8 @@ def explicit(source, bases, terms, s_rows, v_rows, next_bases, count, width, des
 def eliminate(rows, extra, out, count, n, lines, most_lines):
     """Thomas's forward sweep of `lines` systems that take turns. `extra` adds to the right sides."""
     carried = word_buffer(most_lines, f64, 2)
-    line = step = i32(0)
-    for _ in hr.range(count, ii=1, distance={"carried": VOLATILITY_LINES}):
+
+    def visit(step, line):
         a, b, c, d = rows.get()
         if extra is not None:
             d += extra.get()[0]
@@ -139,21 +140,19 @@ def eliminate(rows, extra, out, count, n, lines, most_lines):
         row = np.array([c * scale, (d - a * value) * scale])
         carried[line] = row
         out.put(row)
-        line = following(line, lines)
-        if line == 0:
-            step = following(step, n)
+
+    take_turns(visit, count, n, lines, carried, VOLATILITY_LINES)
 
 
 def substitute(rows, out, count, n, lines, most_lines):
     carried = word_buffer(most_lines, f64, 1)
-    line = step = i32(0)
-    for _ in hr.range(count, ii=1, distance={"carried": VOLATILITY_LINES}):
+
+    def visit(step, line):
         upper, value = rows.get()
         carried[line] = solution = np.array([value - upper * (carried[line, 0] if step > 0 else 0.0)])
         out.put(solution)
-        line = following(line, lines)
-        if line == 0:
-            step = following(step, n)
+
+    take_turns(visit, count, n, lines, carried, VOLATILITY_LINES)
 
 
 def half_step(source, bases, next_bases, out, models, leverage, s_grid, v_grid, layout, step, design):
