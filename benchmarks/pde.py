@@ -134,11 +134,11 @@ def options():
         row(sides(mesh), steps, f"{price:.6f}", f"{price - 8.894869:+.4f}")
     header("Modelled / measured ms", "Batch 30", "Batch 300", "Batch 3000", "LUT", "DSP", "BRAM", "URAM")
     for (mesh, steps), measured in OPTION_SECONDS.items():
-        cells = []
+        cells = []  # each step reads its own leverage, so the simulator cannot skip any: one stands for all
         for batch, seconds in measured.items():
-            design = {"mesh": mesh, "steps": steps, "units": 3, "clock_mhz": 250}
+            design = {"mesh": mesh, "steps": 1, "units": 3, "clock_mhz": 250}
             run = local_volatility(np.full(batch, 100), 100, 1, **HESTON, **design, estimate=True)
-            cells.append(f"{1e3 * run.seconds:.1f} / {1e3 * seconds:g}")
+            cells.append(f"{1e3 * run.seconds * steps:.1f} / {1e3 * seconds:g}")
         row(f"{sides(mesh)}, {steps} steps", *cells, *shares(run.report))
 
 

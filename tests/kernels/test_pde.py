@@ -106,6 +106,8 @@ def test_old_values_leave_the_chip_only_where_it_has_no_room():
     u = hr.like((3000, 128, 128), np.float32)
     assert adi_design(u, 120).waiting == "uram"
     assert adi_design(hr.like((300, 256, 256), np.float32), 120, chain=4, units=2).waiting == "hbm"
+    design = adi_design(hr.like((3000, 128, 128), np.float32), 120, old_values="hbm")
+    assert 8 < design.chain * design.units and design.units * (2 + 2 * design.chain) <= 32  # a bank a port
     assert adi_design(hr.like((9, 900, 900), np.float32), 9).tiled
 
 

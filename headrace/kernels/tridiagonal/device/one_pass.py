@@ -11,13 +11,12 @@ from typing import Annotated
 
 import headrace as hr
 from headrace import i32
+from headrace.kernels.device import advance, following
 from headrace.kernels.tridiagonal.device.batched import SMALL
 from headrace.kernels.tridiagonal.device.movers import PORT, ROWS, WRITE_PORT, Cuts, Walk, read, write
-from headrace.kernels.tridiagonal.device.reorder import advance
 from headrace.kernels.tridiagonal.device.sweeps import (
     Batch,
     backward,
-    following,
     forward,
     registers,
     reverse,
