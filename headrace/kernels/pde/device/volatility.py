@@ -57,9 +57,9 @@ def on_chip(table, capacity):
     return copy
 
 
-def read_columns(models, leverage, s_grid, out, layout, step, design):
-    """What varies along a group's rows: the model's seven numbers, the leverage and the grid's weights."""
-    grid, when = on_chip(s_grid, design.width), min(step, leverage.shape[1] - 1)
+def read_columns(models, leverage, s_grid, out, layout, when, design):
+    """What varies along a group's rows: the model's seven numbers, the leverage at `when` and the weights."""
+    grid = on_chip(s_grid, design.width)
     terms = hr.zeros(TERMS, f64, partition=hr.complete())
     for option in range(len(models)):
         for k in range(7):
@@ -155,7 +155,7 @@ def substitute(rows, out, count, n, lines, most_lines):
     take_turns(visit, count, n, lines, carried, VOLATILITY_LINES)
 
 
-def half_step(source, bases, next_bases, out, models, leverage, s_grid, v_grid, layout, step, design):
+def half_step(source, bases, next_bases, out, models, leverage, s_grid, v_grid, layout, when, design):
     prices, variances, options, groups = layout
     width, lines = options * prices, options * variances
     size, buffer = width * variances, (design.capacity, design.storage)
@@ -164,7 +164,7 @@ def half_step(source, bases, next_bases, out, models, leverage, s_grid, v_grid, 
     v_rows = hr.stream(f64[4], depth=3 * design.capacity + IN_FLIGHT, storage=design.storage)
     s, v = [hr.stream(f64[n]) for n in (4, 4, 2, 2, 1, 1)], [hr.stream(f64[n]) for n in (2, 2, 1)]
     with hr.dataflow():
-        read_columns(models, leverage, s_grid, columns, layout, step, design)
+        read_columns(models, leverage, s_grid, columns, layout, when, design)
         operators(columns, v_grid, terms, layout, design)
         explicit(source, bases, terms, s[0], v_rows, next_bases, count, width, design)
         reorder(s[0], s[1], groups, size, transposed(lines, prices), f64, 4, *buffer)
@@ -178,19 +178,16 @@ def half_step(source, bases, next_bases, out, models, leverage, s_grid, v_grid, 
         reorder(v[2], out, groups, size, upside_down(variances, width), f64, 1, *buffer)
 
 
-def unit(even, odd, models, leverage, s_grid, v_grid, layout, steps, design):
+def unit(even, odd, parity, models, leverage, s_grid, v_grid, layout, when, design):
     count = layout.groups * layout.options * layout.variances * layout.prices
-    for step in range(steps):
-        old, predicted, new = [hr.stream(f64[1]) for _ in range(3)]
-        bases = hr.stream(
-            f64, depth=5 * design.capacity + design.width + 2 * IN_FLIGHT, storage=design.storage
-        )
-        model = models, leverage, s_grid, v_grid, layout, step, design
-        with hr.dataflow():
-            read(even, odd, old, count, step)
-            half_step(old, None, bases, predicted, *model)
-            half_step(predicted, bases, None, new, *model)
-            write(new, even, odd, count, step)
+    old, predicted, new = [hr.stream(f64[1]) for _ in range(3)]
+    bases = hr.stream(f64, depth=5 * design.capacity + design.width + 2 * IN_FLIGHT, storage=design.storage)
+    model = models, leverage, s_grid, v_grid, layout, when, design
+    with hr.dataflow():
+        read(even, odd, old, count, parity)
+        half_step(old, None, bases, predicted, *model)
+        half_step(predicted, bases, None, new, *model)
+        write(new, even, odd, count, parity)
 
 
 @hr.kernel
@@ -207,6 +204,10 @@ def hundsdorfer_verwer(
     design=SMALL,
 ):
     """A pass over memory for each time step, from `even` to `odd` and back. A unit does a point a cycle."""
-    with hr.dataflow():
-        for k in range(design.units):
-            unit(even[k], odd[k], models[k], leverage[k], s_grid, v_grid, layout, steps, design)
+    parity = 0  # carried, so that passes do not overlap, and the simulator times each kind only once
+    for step in range(steps):
+        when = min(step, leverage[0].shape[1] - 1)
+        with hr.dataflow():
+            for k in range(design.units):
+                unit(even[k], odd[k], parity, models[k], leverage[k], s_grid, v_grid, layout, when, design)
+        parity = 1 - parity
