@@ -7,6 +7,7 @@ times it once. The kernel's code stops before and after each such launch, while 
 from __future__ import annotations
 
 import ctypes
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,7 +28,7 @@ _Backlog = tuple[tuple[int, ...], ...]
 """For each channel, its bank's queue and the ends of its last write bursts, counted from now."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _State:
     cycle: int
     totals: list[int]
@@ -44,18 +45,22 @@ class Repeats:
         self._known: dict[tuple[object, ...], _State] = {}  # what each launch adds, and leaves behind
         self._timing: tuple[tuple[object, ...], _State] | None = None
         self._skipping: tuple[_State, int] | None = None
-        self._skips = 0
+        self._skips: Counter[_State] = Counter()
 
     def watch(self) -> None:
         """Asks for the stops if launches have been costly so far."""
         top, machine = self._top, self._model.machine
         if top.stops and not (self._timing or self._skipping) and top.stops_passed >= top.stops:
-            timed = (top.stops + 1) // 2 - self._skips
+            timed = (top.stops + 1) // 2 - self._skips.total()
             is_costly = machine.now * machine.process_count >= LEAST_VISITS * timed
             top.stops_passed = top.stops if is_costly else NEVER
 
     def release(self) -> None:
+        """Ends the stops, and adds the skipped launches to the statistics."""
         self._top.stops_passed = NEVER
+        for change, times in self._skips.items():
+            for total, added in zip(self._totals, change.totals, strict=True):
+                total.value += times * added
 
     def pass_stop(self) -> bool:
         """Lets a stuck run go on, if the kernel stands at a stop. The engine has then caught up with it."""
@@ -152,15 +157,13 @@ class Repeats:
         """As in the engine's own jumps, `now` stands still and the cycles count as skipped."""
         model, now = self._model, self._model.machine.now
         model.machine.skipped += change.cycle
-        for total, added in zip(self._totals, change.totals, strict=True):
-            total.value += added
         for channel, (queued, *ends) in zip(model.wiring.channels.values(), change.backlog, strict=True):
             if channel.bank:
                 Bank.from_address(channel.bank).free = now * BANK_TICKS + queued
             for end, ago in zip(_burst_ends(channel), ends, strict=True):
                 end.value = now + ago
         model.forget_periods()
-        self._skips += 1
+        self._skips[change] += 1
 
 
 def _burst_ends(channel: Channel) -> list[ctypes.c_int64]:
