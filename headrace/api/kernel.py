@@ -7,13 +7,14 @@ import math
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, overload
 
 from headrace.api.build import Build
 from headrace.api.frames import entry_point, warn
-from headrace.api.options import OPTION_NAMES, checked_options
+from headrace.api.options import OPTION_NAMES, checked_options, checked_schedule, resolved
 from headrace.api.report import Report
 from headrace.api.run import Run
 from headrace.api.snapshot import Snapshot
@@ -43,6 +44,7 @@ class Kernel(KernelSource):
         self.depths = dict(depths or {})
         self._given_options = dict(options or {})
         self._options = checked_options(self._given_options)
+        self.schedule = self._given_options.get("schedule", self.schedule)
         self._builds: dict[ArgumentTypes, Build] = {}
 
     @property
@@ -149,6 +151,8 @@ class Kernel(KernelSource):
     @entry_point
     def configure(self, /, **changes: Any) -> Kernel:
         """A new kernel with other compile-time parameters or options. A parameter hides an option's name."""
+        if "schedule" in changes and "schedule" not in self.constant_names:
+            return self._scheduled(changes.pop("schedule"), changes)
         constants = {name: changes.pop(name) for name in self.constant_names if name in changes}
         for name in changes.keys() - set(OPTION_NAMES):
             choices = ", ".join((*self.constant_names, *OPTION_NAMES))
@@ -156,6 +160,17 @@ class Kernel(KernelSource):
                 f"{self.function.__name__} has no compile-time parameter or option {name!r}, only {choices}"
             )
         return Kernel(self.function, self._given_options | changes, self.constants | constants, self.depths)
+
+    def _scheduled(self, given: Any, changes: Mapping[str, Any]) -> Kernel:
+        """`changes` prevail over the schedule's settings."""
+        schedule = checked_schedule(given)
+        settings = {
+            name: resolved(name, value, self.function)
+            for name, value in schedule.settings.items()
+            if name not in changes
+        }
+        options = self._given_options | {"schedule": replace(schedule, settings={})}
+        return Kernel(self.function, options, self.constants, self.depths).configure(**settings, **changes)
 
     @entry_point
     def with_depths(self, depths: Mapping[str, int]) -> Kernel:
@@ -214,10 +229,14 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     reassociate: lets passes reorder floating-point sums and products.
     bind: operators' implementations, as in {"fadd": "fabric"}.
     optimize: False applies only the annotations in the source.
+    schedule: loop annotations kept apart from the source, as `hr.tune` prints them, or their file's Path.
     """
     if function is None:
         checked_options(options)
         return functools.partial(kernel, **options)
+    if "schedule" in options:
+        schedule = options.pop("schedule")
+        return kernel(function, **options)._scheduled(schedule, {})
     if isinstance(function, Kernel):
         return Kernel(
             function.function, function._given_options | options, function.constants, function.depths

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from headrace.frontend import language
+from headrace.frontend.schedules.schedule import Named, Schedule
+from headrace.frontend.types import scalar_type
 from headrace.hardware.target import Target
 from headrace.passes.options import Options
 
 _OF_THE_TARGET = ("device", "clock_mhz", "memory", "bind")
 _SWITCHES = ("reassociate", "optimize")
-OPTION_NAMES = (*_OF_THE_TARGET, *_SWITCHES)
+OPTION_NAMES = (*_OF_THE_TARGET, *_SWITCHES, "schedule")
 
 
 def checked_options(given: Mapping[str, Any]) -> Options:
@@ -24,3 +30,32 @@ def checked_options(given: Mapping[str, Any]) -> Options:
     target = Target.create(**{name: given[name] for name in _OF_THE_TARGET if name in given})
     switches: dict[str, Any] = {name: bool(given[name]) for name in _SWITCHES if name in given}
     return Options(target, **switches)
+
+
+def checked_schedule(given: Any) -> Schedule:
+    if isinstance(given, Schedule) or given is None:
+        return given or Schedule()
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"schedule must be a schedule's text, or the Path of its file, not {given!r}")
+    from headrace.frontend.schedules.parsing import parse
+
+    try:
+        return parse(given if isinstance(given, str) else Path(given).read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ValueError(f"the schedule {os.fspath(given)} is not UTF-8 text: {error}") from None
+
+
+def resolved(name: str, value: Any, function: FunctionType) -> Any:
+    """The value of a schedule's setting."""
+    if value is ...:
+        raise ValueError(f"the schedule's text cannot hold the value of `{name}`: pass {name}= beside it")
+    if not isinstance(value, Named):
+        return value
+    if value.name in function.__globals__:
+        return function.__globals__[value.name]
+    if found := scalar_type(getattr(language, value.name, None) or getattr(np, value.name, None)):
+        return found if hasattr(language, value.name) else getattr(np, value.name)
+    raise ValueError(
+        f"the schedule sets `{name}` to `{value.name}`, which is no number type and no global of the "
+        f"kernel's module. Quote it if it is text, or pass {name}= beside the schedule"
+    )

@@ -6,7 +6,7 @@ import builtins
 import itertools
 import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -99,10 +99,10 @@ def range(*bounds: Any, **annotations: Any) -> builtins.range:
     return builtins.range(*bounds)
 
 
-def loop(**annotations: Any) -> Iterator[int]:
-    """`for _ in hr.loop(ii=1)` is `while True` with annotations. It counts from 0."""
+def loop(items: Iterable[Any] | None = None, /, **annotations: Any) -> Iterable[Any]:
+    """Annotates a loop over any items, as in `hr.loop(zip(x, y), ii=1)`. With none, it counts for ever."""
     _check_keywords(annotations)
-    return itertools.count()
+    return itertools.count() if items is None else items
 
 
 def stream(token: Any, depth: int | None = None, storage: str | None = None) -> Stream:

@@ -11,6 +11,7 @@ from types import FunctionType
 from typing import Any, TypeGuard
 
 from headrace.errors import CompileError
+from headrace.frontend.schedules.schedule import Schedule
 from headrace.frontend.scopes import evaluate_annotation, note_defining_names
 from headrace.frontend.syntax import first_line, keep_source
 from headrace.frontend.types import Type, resolve
@@ -25,7 +26,7 @@ class KernelSource:
         """`constants` gives keyword-only parameters other values than their defaults."""
         if not isinstance(function, FunctionType):
             raise TypeError(f"a kernel is made from a plain Python function, not {function!r}")
-        self.function = function
+        self.function, self.schedule = function, Schedule()
         self.constants: dict[str, Any] = {**(function.__kwdefaults__ or {}), **(constants or {})}
         for name in self.constants.keys() - set(self.constant_names):
             raise TypeError(f"{function.__name__}() has no keyword-only parameter {name!r}")

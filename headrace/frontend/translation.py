@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from headrace.frontend.schedules.sites import LoopSite
 from headrace.frontend.types import Type
 from headrace.frontend.watch import Watch
 from headrace.ir.nodes import Array, Expr, Program, Symbol
@@ -27,12 +29,11 @@ class Translation:
     program: Program
     parameters: tuple[Parameter, ...]
     scratch: tuple[Scratch, ...]
-    written: frozenset[
-        str
-    ]  # the IR names of the arrays that the kernel stores to, and streams that it puts to
+    written: frozenset[str]  # the IR names of the arrays that it stores to, and streams that it puts to
     read_streams: frozenset[str]
     result: Type | None
     watch: Watch
+    loops: Mapping[tuple[str, int, int], LoopSite]  # by the file, line and column of each in the IR
 
     def is_current(self) -> bool:
         """Whether every global, closure variable and table that went into the program is still as it was."""

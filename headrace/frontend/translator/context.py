@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from headrace.errors import CompileError, Loc
 from headrace.frontend import limits
+from headrace.frontend.schedules.schedule import Schedule
+from headrace.frontend.schedules.sites import LoopSite
 from headrace.frontend.syntax import FunctionNode, Syntax
 from headrace.frontend.translator.blocks import Block
 from headrace.frontend.translator.builder import Builder
@@ -103,7 +105,10 @@ class Callee:
 class Unit:
     """What the functions of one kernel share."""
 
+    schedule: Schedule
     watch: Watch = field(default_factory=Watch)
+    loop_sites: dict[FunctionNode, dict[ast.expr, LoopSite]] = field(default_factory=dict)
+    loops: dict[tuple[str, int, int], LoopSite] = field(default_factory=dict)  # as in `Translation`
     functions: dict[str, Function] = field(default_factory=dict)
     function_names: Names = field(default_factory=lambda: Names(()))
     task_families: dict[Hashable, Any] = field(default_factory=dict)

@@ -13,7 +13,16 @@ from headrace.errors import CompileError, Loc
 from headrace.frontend import limits
 from headrace.frontend.source import KernelSource, annotated_type
 from headrace.frontend.syntax import FunctionNode, syntax_of
-from headrace.frontend.translator import assignment, expressions, flow, joins, numbers, packing, statements
+from headrace.frontend.translator import (
+    assignment,
+    expressions,
+    flow,
+    joins,
+    numbers,
+    packing,
+    scheduling,
+    statements,
+)
 from headrace.frontend.translator.context import RESULT, Callee, Checkpoint, Context, Env, Frame, Unreachable
 from headrace.frontend.translator.scope import scope_of
 from headrace.frontend.translator.values import (
@@ -165,7 +174,8 @@ def _run_body(cx: Context) -> Value:
     if isinstance(node, ast.Lambda):
         return _returnable(cx, expressions.evaluate(cx, node.body, frame.result_name))
     base, counters = code.block, len(code.counters)
-    if statements.run_block(cx, node.body):
+    leading = scheduling.leading_asserts(cx) if len(cx.unit.open_calls) == 1 else []
+    if statements.run_block(cx, [*leading, *node.body]):
         statements.leave(cx, None)
     code.block, code.loc = base, code.loc if len(frame.escapes) < 2 else cx.at(node)
     if not frame.escapes:

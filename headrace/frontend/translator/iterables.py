@@ -16,6 +16,7 @@ from headrace.frontend.translator import (
     reductions,
     vectors,
 )
+from headrace.frontend.translator.annotations import hints
 from headrace.frontend.translator.context import Callee, Context
 from headrace.frontend.translator.values import (
     Adapter,
@@ -70,6 +71,12 @@ def zip_(cx: Context, first: Value, *rest: Value, strict: Value = False) -> Adap
 
 def reversed_(cx: Context, iterable: Value) -> Adapter:
     return Adapter("reversed", (_iterable(cx, iterable),))
+
+
+def loop(cx: Context, iterable: Value = None, /, **annotations: Value) -> Value:
+    if iterable is None:
+        return Counting(iteration.ZERO, None, iteration.ONE, hints(cx, annotations))
+    return Adapter("loop", (_iterable(cx, iterable), tuple(annotations.items())))
 
 
 def items(cx: Context, iterable: Value = ()) -> list[Value]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Set, ValuesView
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import EnumType
 
 from headrace.frontend import limits
@@ -50,8 +50,16 @@ def make_range(cx: Context, *bounds: Value, **annotations: Value) -> Value:
     return Counting(start, stop, ONE if step == ZERO else step, hints(cx, annotations))
 
 
-def make_endless(cx: Context, **annotations: Value) -> Counting:
-    return Counting(ZERO, None, ONE, hints(cx, annotations))
+def annotated(cx: Context, steps: Steps, annotations: dict[str, Value]) -> Steps:
+    """With these annotations, and those that it had of other kinds."""
+    asked, plain = hints(cx, annotations) if annotations else steps.hints, Hints()
+    names = (each.name for each in fields(Hints))
+    given = {
+        name: getattr(asked, name)
+        for name in names
+        if name in annotations or getattr(asked, name) != getattr(plain, name)
+    }
+    return replace(steps, hints=replace(steps.hints, **given))
 
 
 def steps_of(cx: Context, value: Value, is_unrolled: bool = False) -> Steps:
@@ -153,6 +161,8 @@ def _adapted(cx: Context, adapter: Adapter, is_unrolled: bool) -> Steps:
         *members, is_strict = adapter.arguments
         return _zipped(cx, [from_zero(cx, steps_of(cx, each, is_unrolled)) for each in members], is_strict)
     inner = steps_of(cx, adapter.arguments[0], is_unrolled)
+    if adapter.kind == "loop":
+        return annotated(cx, inner, dict(adapter.arguments[1]))
     if adapter.kind == "enumerate":
         plain, first = from_zero(cx, inner), numbers.index_of(cx, adapter.arguments[1], "enumerate's start")
         return replace(plain, item=lambda at: (integer(code.op("add", first, at)), plain.item(at)))

@@ -13,7 +13,7 @@ from headrace.frontend.source import KernelSource
 from headrace.frontend.syntax import first_line
 from headrace.frontend.tokens import fields_of
 from headrace.frontend.translation import Parameter, Translation
-from headrace.frontend.translator import functions, inlining, packing, streams, views
+from headrace.frontend.translator import functions, inlining, packing, scheduling, streams, views
 from headrace.frontend.translator.builder import Builder
 from headrace.frontend.translator.context import Context, Unit
 from headrace.frontend.translator.values import Num, Value
@@ -47,7 +47,7 @@ def _deep_stack() -> Iterator[None]:
 
 
 def _translated(source: KernelSource, types: tuple[Type, ...]) -> Translation:
-    unit = Unit()
+    unit = Unit(source.schedule)
     callee = inlining.outer_callee(unit.watch, source, None)
     cx = Context(unit, Builder(first_line(source.function), is_kernel=True), inlining.new_frame(callee, None))
     name = unit.function_names.fresh(callee.name)
@@ -66,6 +66,7 @@ def _translated(source: KernelSource, types: tuple[Type, ...]) -> Translation:
             raise cx.error(f"the compile-time parameter `{constant}` has no value", remedy)
         arguments[constant] = callee.defaults[constant]
     body, results, result = functions.translate_body(cx, arguments)
+    scheduling.check_names(cx)
     scratch = tuple(cx.code.scratch.values())
     ports = [*(symbol for each in parameters for symbol in each.symbols), *(each.array for each in scratch)]
     sizes = [
@@ -81,7 +82,7 @@ def _translated(source: KernelSource, types: tuple[Type, ...]) -> Translation:
         )
     written = frozenset((*found.writes, *found.puts))
     return Translation(
-        program, tuple(parameters), scratch, written, frozenset(found.gets), result, unit.watch
+        program, tuple(parameters), scratch, written, frozenset(found.gets), result, unit.watch, unit.loops
     )
 
 

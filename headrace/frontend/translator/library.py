@@ -257,7 +257,7 @@ def _tables() -> tuple[Table, Table]:
         operator.neg: partial(operators.unary, "neg"),
         **{arithmetic.python_operator(name): partial(operators.by_name, name) for name in _OPERATOR_NAMES},
         language.range: iteration.make_range,
-        language.loop: iteration.make_endless,
+        language.loop: iterables.loop,
         language.stream: streams.new_stream,
         language.scratch: allocation.scratch,
         language.bitcast: packing.bitcast,

@@ -8,7 +8,15 @@ from contextlib import contextmanager
 from functools import partial
 
 from headrace.frontend import limits
-from headrace.frontend.translator import assignment, expressions, flow, iteration, statements, vectors
+from headrace.frontend.translator import (
+    assignment,
+    expressions,
+    flow,
+    iteration,
+    scheduling,
+    statements,
+    vectors,
+)
 from headrace.frontend.translator.context import Checkpoint, Context, Escape
 from headrace.frontend.translator.iteration import Steps
 from headrace.frontend.translator.repetition import run_time_loop
@@ -24,7 +32,7 @@ def for_loop(cx: Context, node: ast.For) -> bool:
     code, frame = cx.code, cx.frame
     iterable = _unaffected(cx, vectors.settled(cx, expressions.evaluate(cx, node.iter)), node)
     cx.at(node.iter)
-    steps = iteration.steps_of(cx, iterable, code.is_pipelined)
+    steps = scheduling.scheduled(cx, node, iteration.steps_of(cx, iterable, code.is_pipelined))
     if steps.is_static or frame.region or frame.is_folding or _is_short(cx, steps):
         return _laid_out(cx, node, steps)
     hints = steps.hints

@@ -108,7 +108,7 @@ class Counting(Symbolic):
 
 @dataclass(frozen=True)
 class Adapter(Symbolic):
-    kind: Literal["enumerate", "zip", "reversed"]
+    kind: Literal["enumerate", "zip", "reversed", "loop"]
     arguments: tuple[Value, ...]
 
 
