@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -66,6 +67,14 @@ def duration(seconds: float) -> str:
     units = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"))
     scale, unit = next((entry for entry in units if seconds >= entry[0]), (1e-9, "ns"))
     return f"{seconds / scale:.4g} {unit}"
+
+
+def scaled(value: float, unit: str) -> str:
+    """With an SI prefix, as in `4.2 GB/s`."""
+    if value == math.inf:
+        return "no limit"
+    steps = min(max(math.floor(math.log10(value) / 3), -3), 4) if value > 0 else 0
+    return f"{value / 1000**steps:.4g} {'num kMGT'[steps + 3].strip()}{unit}"
 
 
 def _cell(value: object) -> str:

@@ -87,7 +87,7 @@ class Kernel(KernelSource):
         """The cycles without the values. `hr.like` may stand for an array that steers nothing."""
         build, call = self._bind(args, kwargs)
         times = build.estimate(call.inputs, call.absent)
-        return Run(None, times, build, None if call.absent else Snapshot(build, call.inputs))
+        return Run(None, times, build, Snapshot(build, call.inputs, call.absent))
 
     @entry_point
     def python(self, /, *args: Any, **kwargs: Any) -> Any:

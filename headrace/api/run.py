@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,9 @@ from headrace.api.frames import entry_point
 
 if TYPE_CHECKING:
     from headrace.api.build import Build
+    from headrace.api.energy import Energy
     from headrace.api.report import Report
+    from headrace.api.roofline import Roofline
     from headrace.api.snapshot import Snapshot
     from headrace.backend_sim.results import PortUse, StreamUse, TaskTime, Timing
 
@@ -57,6 +59,24 @@ class Run(Displayed):
         from headrace.api.bottleneck import bottleneck
 
         return bottleneck(self._build.timed.design, self._timing) if self._timing else None
+
+    @property
+    def roofline(self) -> Roofline | None:
+        """The arithmetic and the off-chip traffic, against the design's and the device's roofs."""
+        from headrace.api.roofline import roofline
+
+        return None if self.seconds is None else roofline(self, self.seconds)
+
+    @property
+    def energy(self) -> Energy | None:
+        """The board's modelled energy."""
+        from headrace.api.energy import energy
+
+        return None if self.seconds is None else energy(self, self.seconds)
+
+    def _launches(self) -> Sequence[Run]:
+        """The runs of single kernels that make up this one."""
+        return (self,)
 
     @entry_point
     def emit(self, directory: str | os.PathLike[str], *, force: bool = False) -> Path:

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, cast
 
+from headrace.hardware.area import Resources
 from headrace.hardware.tables import table
+
+_LUT_PERCENT, _OTHER_PERCENT = 70, 80
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,18 @@ class Device:
     def named(name: str) -> Device:
         """A board, such as "u280", or a bare part, such as "xc7z020-clg400-1"."""
         return _named(name)
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(self.dsp, self.bram18, self.uram, self.lut, self.ff)
+
+    @property
+    def room(self) -> Resources:
+        """What a design may take and still be expected to route: 70 % of the LUTs, and 80 % of the rest."""
+        dsp, bram18, uram, ff = (
+            n * _OTHER_PERCENT // 100 for n in (self.dsp, self.bram18, self.uram, self.ff)
+        )
+        return Resources(dsp, bram18, uram, self.lut * _LUT_PERCENT // 100, ff)
 
     @property
     def family(self) -> str:

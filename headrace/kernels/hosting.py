@@ -115,24 +115,28 @@ def launch(kernel: hr.Kernel, /, *arguments: Any, estimate: bool = False) -> hr.
 
 def without_inputs(run: hr.Run) -> hr.Run:
     """Lets go of the copies that `emit` needs. `Joined` uses only those of each design's first run."""
-    return hr.Run(run.value, run._timing, run._build, None)
+    return hr.Run(run.value, run._timing, run._build, run._snapshot and run._snapshot.lean())
 
 
 class Joined(hr.Run):
     """Runs that follow each other. Their times add up, and the report and the tables are the longest's."""
 
-    __slots__ = ("runs",)
+    __slots__ = ("_idle", "runs")
 
-    def __init__(self, runs: Sequence[hr.Run], value: Any = None) -> None:
-        self.runs = tuple(runs)
+    def __init__(self, runs: Sequence[hr.Run], value: Any = None, idle: int = 0) -> None:
+        """`idle` is the cycles that the device spends between them."""
+        self.runs, self._idle = tuple(runs), idle
         longest = max(runs, key=lambda run: run.cycles or 0)
-        cycles = sum(run.cycles or 0 for run in runs)
+        cycles = idle + sum(run.cycles or 0 for run in runs)
         timing = longest._timing and dataclasses.replace(longest._timing, cycles=cycles)
         first = next(run for run in runs if run._build is longest._build)
         super().__init__(value, timing, first._build, first._snapshot)
 
     def with_value(self, value: Any) -> Joined:
-        return Joined(self.runs, value)
+        return Joined(self.runs, value, self._idle)
+
+    def _launches(self) -> Sequence[hr.Run]:
+        return [each for run in self.runs for each in run._launches()]
 
     @entry_point
     def emit(self, directory: str | os.PathLike[str], *, force: bool = False) -> Path:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import headrace as hr
-from headrace.kernels.hosting import configured, device_of, launch, real, whole
+from headrace.kernels.hosting import Joined, configured, device_of, launch, real, whole, without_inputs
 from headrace.kernels.sparse.sizing import element_of, ram_for
 from headrace.kernels.sparse.triangular.analysis import LevelSets, starts_of
 from headrace.kernels.sparse.triangular.device.channels import BATCH, sptrsv_channel
@@ -108,10 +107,13 @@ def levels(
     if not 0 <= real("launch_us", launch_us, np.dtype(np.float64)) < np.inf:
         raise ValueError(f"launch_us must be finite, and 0 or more, not {launch_us}")
     kernel, (starts, _, *entries), x = _prepare(sptrsv_level, sets, b, settings)
-    cycles, longest = 0, None
+    runs: list[hr.Run] = []
+    longest = None
     for first, stop in list(pairwise(sets.level_starts)) or [(0, 0)]:
         run = launch(kernel, first, stop, sets.order, starts, *entries, b, x, estimate=estimate)
-        cycles += (run.cycles or 0) + round(launch_us * run.report.clock_mhz)
+        runs.append(without_inputs(run))
         longest = max(longest or run, run, key=lambda each: each.cycles or 0)
-    assert longest is not None and longest._timing is not None
-    return hr.Run(x, dataclasses.replace(longest._timing, cycles=cycles), longest._build, longest._snapshot)
+    assert longest is not None
+    joined = Joined(runs, x, idle=len(runs) * round(launch_us * longest.report.clock_mhz))
+    joined._snapshot = longest._snapshot
+    return joined
