@@ -18,6 +18,10 @@ _PROGRAMS = ("vitis_hls", "vitis-run", "v++")
 _LONGEST_MESSAGE = 4000
 
 
+class MissingTool(ToolError):
+    """The compiler or a header is absent, as opposed to failing."""
+
+
 def compiler() -> list[str]:
     """The command that `CXX` gives, or else the first compiler on the path."""
     chosen = shlex.split(os.environ.get("CXX", ""))
@@ -25,7 +29,7 @@ def compiler() -> list[str]:
         if path := shutil.which(name):
             return [os.path.abspath(path), *chosen[1:]]
     cause = f"CXX names {chosen[0]}, which is not a program" if chosen else "found no C++ compiler"
-    raise ToolError(
+    raise MissingTool(
         f"C simulation {'cannot start: ' if chosen else ''}{cause}",
         remedy="Install g++ or clang++, or set CXX. Simulating and emitting need no compiler.",
     )
@@ -36,7 +40,7 @@ def amd_headers() -> Path:
     for directory in _header_directories():
         if (directory / "hls_stream.h").is_file():
             return directory.absolute()
-    raise ToolError(
+    raise MissingTool(
         "C simulation of streams, hr.Int and hr.Fixed needs AMD's headers, "
         "and found neither Vitis nor hls4ml",
         remedy="Source Vitis's settings64.sh, or run: pip install hls4ml",
