@@ -21,6 +21,8 @@ from headrace.ir.walk import local_arrays
 
 __all__ = ["LoopReport", "Report", "Resources", "report"]
 
+ASKS_FOR_NO_PIPELINE = "It asks for pipeline=False."  # the `limit` of an innermost loop that has none
+
 
 @dataclass(frozen=True)
 class LoopReport:
@@ -95,7 +97,7 @@ def _why_not_pipelined(repeat: Repeat) -> str:
         )
     if any(isinstance(step, Pipeline | Repeat) for step in inner):
         return "Its inner loops end before its next iteration starts. Only a perfect nest is one pipeline."
-    return "It asks for pipeline=False."
+    return ASKS_FOR_NO_PIPELINE
 
 
 def _missed(design: Design, function: ir.Function) -> Iterator[str]:
