@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -19,16 +19,13 @@ from headrace.ir.types import I64, OnChip, Partition
 from headrace.ir.walk import (
     bodies,
     breaks,
-    loads,
     local_arrays,
-    map_expr,
     statements,
     variables,
     with_bodies,
-    with_expressions,
 )
 from headrace.passes.editing import Scope
-from headrace.passes.memory.elements import index_checks, uses
+from headrace.passes.memory.elements import redirected, uses
 from headrace.passes.memory.reuse import Gain, Gains
 from headrace.passes.memory.sharing import Sharing, ports
 from headrace.passes.options import Options
@@ -58,8 +55,17 @@ def run(program: ir.Program, options: Options) -> ir.Program:
     functions = list(program.functions)
     for position, function in enumerate(functions):
         if ports(function) and any(isinstance(statement, ir.Loop) for statement in statements(function.body)):
-            functions[position] = _Caches(sharing, function, room, options).applied()
+            wanted = ((array, span, 1) for array in ports(function) for span in _spans(function.body, array))
+            functions[position] = _Caches(sharing, function, room, options).applied(wanted)
     return program if tuple(functions) == program.functions else ir.Program(tuple(functions))
+
+
+def cached_for_units(
+    sharing: Sharing, function: ir.Function, arrays: Mapping[ir.Loop, Iterable[ir.Array]], options: Options
+) -> ir.Function:
+    """Caches, before each replicated loop, those of its arrays that gain. Every unit will have a copy."""
+    caches = _Caches(sharing, function, _Room(sharing, options), options)
+    return caches.applied((array, (loop,), loop.hints.replicate) for loop in arrays for array in arrays[loop])
 
 
 class _Plan(NamedTuple):
@@ -67,6 +73,7 @@ class _Plan(NamedTuple):
     span: ir.Body  # the statements that use the cache
     cache: ir.Array
     stops: tuple[ir.Expr, ...]  # how much of each dimension is copied
+    lanes: int
 
 
 class _Room:
@@ -85,11 +92,11 @@ class _Room:
         bram, uram = self._device.bram18 - used.bram18, self._device.uram - used.uram
         return max(bram, 0) * DEVICE_SHARE, max(uram, 0) * DEVICE_SHARE
 
-    def take(self, cache: ir.Array, function: ir.Function) -> ir.Array | None:
+    def take(self, cache: ir.Array, copies: int) -> ir.Array | None:
         """The cache in a kind of RAM that has room for it."""
         choices = [cache, replace(cache, memory=OnChip(storage="uram"))]
         for choice in choices if _area(cache).bram18 <= MOST_BRAM else reversed(choices):
-            taken = self._taken + _area(choice) * self._sharing.instances[function.name]
+            taken = self._taken + _area(choice) * copies
             if taken.bram18 <= self._free[0] and taken.uram <= self._free[1]:
                 self._taken = taken
                 return choice
@@ -102,20 +109,15 @@ class _Caches:
         self.scope = Scope(function)
         self.bounds, self.gains = ranges(sharing.program, function), Gains(sharing.program, function)
 
-    def applied(self) -> ir.Function:
-        planned = [
-            plan
-            for array in ports(self.function)
-            for span in _spans(self.function.body, array)
-            if (plan := self._plan(array, span))
-        ]
+    def applied(self, wanted: Iterable[tuple[ir.Array, ir.Body, int]]) -> ir.Function:
+        planned = [plan for array, span, copies in wanted if (plan := self._plan(array, span, copies))]
         if not planned:
             return self.function
         return replace(
             self.function, body=_Rewriter(self.scope, planned).body(self.function.body, self.function.loc)
         )
 
-    def _plan(self, array: ir.Array, span: ir.Body) -> _Plan | None:
+    def _plan(self, array: ir.Array, span: ir.Body, copies: int) -> _Plan | None:
         found = list(self.gains.of(span, array))
         if not found:
             return None
@@ -131,7 +133,7 @@ class _Caches:
             return self._refuse(array, found[0], f"{why} if the loop is long")
         if not self.sharing.may_touch_all(self.function, array):
             return self._refuse(array, found[0], "is shared with other tasks")
-        placed = self.room.take(cache, self.function)
+        placed = self.room.take(cache, copies * self.sharing.instances[self.function.name])
         if placed is None:
             return self._refuse(array, found[0], f"may have {cache.size:,} elements, which do not fit")
         for gain in {gain.loop: gain for gain in found}.values():
@@ -142,7 +144,8 @@ class _Caches:
             extent if size <= room else op("min", extent, const(room), loc=span[0].loc)
             for extent, size, room in zip(array.extents, sizes, shape, strict=True)
         )
-        return _Plan(array, span, replace(placed, name=self.scope.names.fresh(placed.name)), stops)
+        lanes = COPY_LANES if copies > 1 else _lanes(cache)  # all the units wait for the copy
+        return _Plan(array, span, replace(placed, name=self.scope.names.fresh(placed.name)), stops, lanes)
 
     def _refuse(self, array: ir.Array, gain: Gain, why: str) -> _Plan | None:
         self.options.remarks.not_done(gain.loop.loc, NAME, f"`{array.name}`, which it {gain.how}, {why}")
@@ -212,7 +215,7 @@ class _Rewriter:
         opening: dict[ir.Stmt, list[ir.Stmt]] = {}
         closing: dict[ir.Stmt, list[ir.Stmt]] = {}
         for plan in self.planned:
-            array, span, cache, _ = plan
+            array, span, cache, *_ = plan
             fill = ir.Declare(cache, "filled", loc), self._copy(array, cache, plan, loc)
             opening.setdefault(span[0], []).extend(fill)
             if any(isinstance(s, ir.Store) and s.array == array for s in statements(span)):
@@ -221,7 +224,7 @@ class _Rewriter:
                 inside.setdefault(statement, {})[array] = cache
 
         def change(old: ir.Stmt) -> ir.Body:
-            new = self._redirect(with_bodies(old, walk), inside.get(old, {}))
+            new = redirected(with_bodies(old, walk), inside.get(old, {}), self.scope)
             return *opening.get(old, ()), *new, *closing.get(old, ())
 
         def walk(inner: ir.Body) -> ir.Body:
@@ -230,41 +233,10 @@ class _Rewriter:
         return walk(body)
 
     def _copy(self, source: ir.Array, target: ir.Array, plan: _Plan, loc: Loc) -> ir.Stmt:
-        stops, lanes = plan.stops, _lanes(plan.cache)
+        stops, lanes = plan.stops, plan.lanes
         counters = tuple(ir.Var(self.scope.names.fresh("element"), I64) for _ in stops)
         nest: ir.Stmt = ir.Store(target, counters, ir.Load(source, counters, loc), loc)
         for counter, stop in zip(reversed(counters), reversed(stops), strict=True):
             hints = ir.Hints(vectorize=lanes if counter is counters[-1] else 1)
             nest = ir.Loop(counter, const(0), stop, 1, (nest,), hints, loc)
         return nest
-
-    def _redirect(self, statement: ir.Stmt, caches: dict[ir.Array, ir.Array]) -> ir.Body:
-        if not caches:
-            return (statement,)
-        before: list[ir.Stmt] = []
-
-        def load(expr: ir.Expr) -> ir.Expr:
-            if not (isinstance(expr, ir.Load) and expr.array in caches):
-                return expr
-            cache = caches[expr.array]
-            return ir.Load(cache, self._checked(expr.array, expr.indices, expr.loc, before), expr.loc)
-
-        statement = with_expressions(statement, lambda expr: map_expr(expr, load))
-        if isinstance(statement, ir.Store) and statement.array in caches:
-            cache = caches[statement.array]
-            indices = self._checked(statement.array, statement.indices, statement.loc, before)
-            statement = replace(statement, array=cache, indices=indices)
-        elif isinstance(statement, ir.Loop) and statement.hints.distances:
-            names = {array.name: cache.name for array, cache in caches.items()}
-            promises = tuple((names.get(name, name), apart) for name, apart in statement.hints.distances)
-            statement = replace(statement, hints=replace(statement.hints, distances=promises))
-        return *before, statement
-
-    def _checked(
-        self, array: ir.Array, indices: tuple[ir.Expr, ...], loc: Loc, before: list[ir.Stmt]
-    ) -> tuple[ir.Expr, ...]:
-        """The cache may be larger than the array, so its own checks are not enough."""
-        bound = tuple(self.scope.bind(i, "index", loc, before) if loads(i) else i for i in indices)
-        made = {check.condition for check in before if isinstance(check, ir.Check)}
-        before += [check for check in index_checks(array, bound, loc) if check.condition not in made]
-        return bound

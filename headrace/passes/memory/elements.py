@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from headrace.errors import Loc
 from headrace.ir import nodes as ir
 from headrace.ir.build import const, op
 from headrace.ir.types import OffChip
-from headrace.ir.walk import expressions, loads
+from headrace.ir.walk import expressions, loads, map_expr, with_expressions
+from headrace.passes.editing import Scope
 
 
 class Use(NamedTuple):
@@ -43,3 +45,37 @@ def index_check(array: ir.Array, axis: int, index: ir.Expr, loc: Loc) -> ir.Chec
 
 def index_checks(array: ir.Array, indices: Sequence[ir.Expr], loc: Loc) -> list[ir.Check]:
     return [index_check(array, axis, index, loc) for axis, index in enumerate(indices)]
+
+
+def redirected(
+    statement: ir.Stmt,
+    caches: Mapping[ir.Array, ir.Array],
+    scope: Scope,
+    firsts: Mapping[ir.Array, ir.Expr] | None = None,
+) -> ir.Body:
+    """The statement itself with caches in the place of arrays. A cache holds its array from `firsts` on."""
+    if not caches:
+        return (statement,)
+    before: list[ir.Stmt] = []
+
+    def checked(access: ir.Load | ir.Store) -> tuple[ir.Expr, ...]:
+        """The cache may be larger than the array, so its own checks are not enough."""
+        array, loc = access.array, access.loc
+        first, *rest = (scope.bind(i, "index", loc, before) if loads(i) else i for i in access.indices)
+        made = {check.condition for check in before if isinstance(check, ir.Check)}
+        before.extend(c for c in index_checks(array, (first, *rest), loc) if c.condition not in made)
+        return op("sub", first, firsts[array], loc=loc) if firsts else first, *rest
+
+    def load(expr: ir.Expr) -> ir.Expr:
+        if isinstance(expr, ir.Load) and expr.array in caches:
+            return ir.Load(caches[expr.array], checked(expr), expr.loc)
+        return expr
+
+    statement = with_expressions(statement, lambda expr: map_expr(expr, load))
+    if isinstance(statement, ir.Store) and statement.array in caches:
+        statement = replace(statement, array=caches[statement.array], indices=checked(statement))
+    elif isinstance(statement, ir.Loop) and statement.hints.distances:
+        names = {array.name: cache.name for array, cache in caches.items()}
+        promises = tuple((names.get(name, name), apart) for name, apart in statement.hints.distances)
+        statement = replace(statement, hints=replace(statement.hints, distances=promises))
+    return *before, statement
