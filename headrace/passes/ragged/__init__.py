@@ -4,7 +4,7 @@
          '--------------rows---------^
 
 `rows` and `legality` take the nest apart, `movers` keeps its bursts, `sums` its float sums at full rate, and
-`tasks` writes it.
+`tasks` writes it. `wide` writes one whose inner loop is vectorised.
 """
 
 from __future__ import annotations
@@ -17,12 +17,14 @@ from headrace.ir.ranges import ranges
 from headrace.ir.walk import assigned, bodies, expressions, loads, statements
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner, outline, substituted
+from headrace.passes.ragged import wide
 from headrace.passes.ragged.legality import obstacle, slowdown
 from headrace.passes.ragged.movers import Movers
-from headrace.passes.ragged.rows import inner_loop, take_apart
+from headrace.passes.ragged.rows import Rows, inner_loop, take_apart
 from headrace.passes.ragged.sums import find_fold
 from headrace.passes.ragged.tasks import Tasks
-from headrace.passes.rows.code import Code
+from headrace.passes.ragged.wide.code import WideCode
+from headrace.passes.ragged.wide.nest import examine
 from headrace.passes.unrolling import most_trips
 
 NAME = "ragged"
@@ -51,8 +53,10 @@ def _changes(body: ir.Body, outliner: Outliner, options: Options) -> Iterator[tu
 def _joined(loop: ir.Loop, outliner: Outliner, options: Options) -> ir.Body | None:
     if (most_trips(loop, ranges(outliner.program, outliner.function)) or 0) < _FEWEST_ROWS:
         return None
-    code = Code(outliner.scope, loop.loc)
+    code = WideCode(outliner, loop.loc)
     rows = take_apart(loop, code)
+    if rows.inner.hints.vectorize > 1:
+        return None if rows.is_uniform else _by_words(loop, rows, code, options)
     if rows.is_uniform and not _would_drain(loop):
         return None
     movers = Movers(outliner, rows, code)
@@ -73,6 +77,17 @@ def _joined(loop: ir.Loop, outliner: Outliner, options: Options) -> ir.Body | No
     parts = ["the rows share one pipeline", *(f"`{fold.variable.name}` {how}" for fold in folds)]
     options.remarks.done(loop.loc, NAME, "; ".join(parts))
     return Tasks(outliner, loop, rows, movers, folds, options).region()
+
+
+def _by_words(loop: ir.Loop, rows: Rows, code: WideCode, options: Options) -> ir.Body | None:
+    outliner = code.outliner
+    nest = obstacle(outliner, loop, rows) or examine(outliner, loop, rows, code, options.reassociate)
+    if isinstance(nest, str):
+        options.remarks.not_done(loop.loc, NAME, nest)
+        return None
+    text = f"the rows share one pipeline, which takes up to {nest.lanes} entries of {nest.group} at once"
+    options.remarks.done(loop.loc, NAME, text)
+    return wide.region(nest, loop, code, options)
 
 
 def _would_drain(outer: ir.Loop) -> bool:

@@ -44,15 +44,21 @@ class Rows:
 
 
 def inner_loop(outer: ir.Loop) -> ir.Loop | None:
-    """The one loop in the body, if it is plain, innermost, and of a length that is not a constant."""
+    """The one loop in the body, if it is plain or vectorised, innermost, and of no constant length."""
     loops = [statement for statement in outer.body if stays(statement)]
     if len(loops) != 1 or not isinstance(inner := loops[0], ir.Loop) or any(map(stays, inner.body)):
         return None
-    for loop in (outer, inner):
-        if loop.stop is None or breaks(loop.body) or replace(loop.hints, distances=()) != ir.Hints():
+    for loop, hints in ((outer, outer.hints), (inner, replace(inner.hints, vectorize=1))):
+        if loop.stop is None or breaks(loop.body) or replace(hints, distances=()) != ir.Hints():
             return None
     is_plain = not any(isinstance(s, ir.Region | ir.Print) for s in statements(outer.body))
     return inner if is_plain and inner.stop and gap(inner.stop, inner.start) is None else None
+
+
+def is_wide_nest(outer: ir.Loop) -> bool:
+    """Whether the rows of a loop that may yet be replicated have vectorised entries, and differ in length."""
+    inner = inner_loop(replace(outer, hints=replace(outer.hints, replicate=1)))
+    return bool(inner and inner.hints.vectorize > 1 and not is_steady(trip_count(inner), assigned([outer])))
 
 
 def take_apart(original: ir.Loop, code: Code) -> Rows:

@@ -1,0 +1,52 @@
+"""Short ways to write lanes, words and the streams that carry them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from headrace.errors import Loc
+from headrace.ir import nodes as ir
+from headrace.ir.types import Field, Scalar
+from headrace.passes.outlining import Outliner
+from headrace.passes.rows.code import Code, Value
+
+BY_WORDS = ir.Hints(pipeline=True, words=(ir.EVERY_ARRAY,))
+
+Held = ir.Var | ir.Array
+
+
+class WideCode(Code):
+    def __init__(self, outliner: Outliner, loc: Loc) -> None:
+        super().__init__(outliner.scope, loc)
+        self.outliner = outliner
+        self.streams: list[ir.Stream] = []
+
+    def vector(self, stem: str, element: Scalar, size: int) -> ir.Array:
+        return self.array(stem, element, [size], [0])
+
+    def like(self, held: ir.Array) -> ir.Array:
+        """Another task's registers for the same values."""
+        return self.vector(held.name, held.element, held.size)
+
+    def cleared(self, *held: Held) -> ir.Body:
+        return tuple(ir.Declare(each, "zeros", self.loc) for each in held if isinstance(each, ir.Array))
+
+    def stream(self, stem: str, token: Iterable[Held], depth: int) -> ir.Stream:
+        fields = (
+            Field(each.name, each.type)
+            if isinstance(each, ir.Var)
+            else Field(each.name, each.element, (each.size,))
+            for each in token
+        )
+        self.streams.append(self.outliner.stream(stem, *fields, depth=depth))
+        return self.streams[-1]
+
+    def lanes(self, lane: ir.Var, count: int, body: Iterable[ir.Stmt]) -> ir.Stmt:
+        return self.each(lane, count, body)[0]
+
+    def word_of(self, position: Value, lanes: int) -> ir.Expr:
+        """Rounds down. `lanes` is a power of two."""
+        return self.op("shr", position, lanes.bit_length() - 1)
+
+    def words_until(self, position: Value, lanes: int) -> ir.Expr:
+        return self.word_of(self.op("add", position, lanes - 1), lanes)
