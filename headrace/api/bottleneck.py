@@ -17,12 +17,9 @@ _NOTABLE = 0.1
 
 def bottleneck(design: Design, timing: Timing) -> str:
     flattened = Flattened(design)
-    # A task that holds a region counts as busy while it waits for it, so only the innermost are compared.
-    workers = [each for each in flattened.instances if not any(each.children.values())]
-    workers = [each for each in workers if role(each.function) not in ("batch", "offer")]  # they poll
-    worker = max(workers, key=lambda instance: _occupied(timing.tasks[instance.name]))
+    worker = most_occupied(flattened, timing)
     cause = _cause(design, timing, worker)
-    if worker is flattened.top or _occupied(timing.tasks[worker.name]) >= _MOST_OF_THE_RUN * timing.cycles:
+    if worker is flattened.top or occupied(timing.tasks[worker.name]) >= _MOST_OF_THE_RUN * timing.cycles:
         return f"Bottleneck: {cause}"
     text = (
         "Bottleneck: no task works throughout, so the time goes to phases that follow each other, "
@@ -32,6 +29,13 @@ def bottleneck(design: Design, timing: Timing) -> str:
     if any(isinstance(step, Pipeline) for step in all_steps(design.steps[top])):
         text += f" The kernel also works outside its regions.{_loop(design, top, waits_for_memory=False)}"
     return text
+
+
+def most_occupied(flattened: Flattened, timing: Timing) -> Instance:
+    # A task that holds a region counts as busy while it waits for it, so only the innermost are compared.
+    workers = [each for each in flattened.instances if not any(each.children.values())]
+    workers = [each for each in workers if role(each.function) not in ("batch", "offer")]  # they poll
+    return max(workers, key=lambda instance: occupied(timing.tasks[instance.name]))
 
 
 def port_label(design: Design, bundle: str) -> str:
@@ -44,7 +48,7 @@ def _bundle(symbol: Const | Symbol) -> str | None:
     return symbol.memory.bundle if isinstance(symbol, Array) and isinstance(symbol.memory, OffChip) else None
 
 
-def _occupied(time: TaskTime) -> int:
+def occupied(time: TaskTime) -> int:
     """The cycles that no other task can be blamed for."""
     return time.busy + time.on_memory
 
@@ -52,7 +56,7 @@ def _occupied(time: TaskTime) -> int:
 def _cause(design: Design, timing: Timing, worker: Instance) -> str:
     time = timing.tasks[worker.name]
     text = f"task {worker.name}, busy for {time.busy / timing.cycles:.0%} of the run"
-    waits = time.on_memory > _NOTABLE * _occupied(time)
+    waits = time.on_memory > _NOTABLE * occupied(time)
     if waits:
         bundles = {_bundle(origin.symbol) for origin in worker.arguments.values()}
         ports = [

@@ -58,9 +58,13 @@ class Repeats:
     def release(self) -> None:
         """Ends the stops, and adds the skipped launches to the statistics."""
         self._top.stops_passed = NEVER
-        for change, times in self._skips.items():
-            for total, added in zip(self._totals, change.totals, strict=True):
+        for times, change in self.skipped():
+            for total, added in zip(self._totals, change, strict=True):
                 total.value += times * added
+
+    def skipped(self) -> list[tuple[int, list[int]]]:
+        """How often each kind of launch was skipped, and what `release` will add to the totals for one."""
+        return [(times, change.totals) for change, times in self._skips.items()]
 
     def pass_stop(self) -> bool:
         """Lets a stuck run go on, if the kernel stands at a stop. The engine has then caught up with it."""

@@ -20,7 +20,15 @@ from headrace.ir.host import Inputs
 
 _SLICE = 1 << 26  # operations between two looks at Ctrl-C
 _CURE_SECONDS = 3.0
+_WORK_PER_VISIT, _WORK_PER_SECOND = 64, 3e9  # on a usual processor
 _DEEPER = 4  # times, at each step of the search for a cure
+
+
+class GaveUp(Exception):
+    """An estimate stopped at one of its caller's limits."""
+
+    def __init__(self, cycle: int, is_past_max_cycles: bool) -> None:
+        self.cycle, self.is_past_max_cycles = cycle, is_past_max_cycles
 
 
 class Running:
@@ -49,10 +57,12 @@ class Running:
             return Event.BREATHER
         return Event(event)
 
-    def proceed(self) -> Event:
+    def proceed(self, repeats: Repeats | None = None) -> Event:
         """Goes on quietly until the run ends or stops."""
+        self._repeats = repeats
         while (event := self.step()) is Event.BREATHER:
-            pass
+            if repeats:
+                repeats.watch()
         return event
 
     def finish(self, repeats: Repeats | None = None) -> None:
@@ -67,6 +77,24 @@ class Running:
                     event = self.step()
         if repeats:
             repeats.release()
+        self.check(event)
+
+    def finish_within(self, repeats: Repeats | None, max_cycles: float, effort: float) -> None:
+        """As `finish`, but quietly. `effort` is about the seconds that it may take, as counted work."""
+        machine, work, self._repeats = self.model.machine, 0, repeats
+        machine.until = int(min(max_cycles + 1, MAX_CYCLES))
+        while (event := self.step()) is Event.BREATHER:
+            work += machine.work
+            if work + machine.now * machine.process_count * _WORK_PER_VISIT > effort * _WORK_PER_SECOND:
+                break
+            if repeats:
+                repeats.watch()
+        if event in (Event.BREATHER, Event.TIME_UP):
+            raise GaveUp(self.model.cycle, event is Event.TIME_UP)
+        if repeats:
+            repeats.release()
+        if event is Event.DEADLOCK:
+            raise Deadlock(self.model, self.growth.waits, True).error(lambda: None)
         self.check(event)
 
     def check(self, event: Event) -> None:

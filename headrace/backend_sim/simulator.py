@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from headrace.hardware.schedule import Design
 from headrace.ir.effects import effects
 from headrace.ir.host import Inputs, Outputs
 from headrace.ir.nodes import Stream, Var
+
+if TYPE_CHECKING:
+    from headrace.backend_sim.timeline import Timeline
 
 
 class _Models:
@@ -81,7 +84,7 @@ class Simulator:
     @cached_property
     def recall(self) -> Recall | None:
         """None if the cycles depend on the contents of an array or a stream."""
-        parameters, steering = self._flattened.top.function.parameters, self._steering()
+        parameters, steering = self._flattened.top.function.parameters, self.steering()
         scalars = {symbol.name for symbol in parameters if isinstance(symbol, Var)}
         if self._flattened.is_lock_step or not scalars.issuperset(steering):
             return None
@@ -92,9 +95,14 @@ class Simulator:
         compiled = self._whole.compiled
         compiled.count_work(compiled.quick_work_left)
 
-    def estimate(self, inputs: Inputs, absent: Collection[str] = ()) -> Timing:
-        """The timing of `run`, with `inputs` unchanged. Those named in `absent` have no real contents."""
-        needed = self._steering()
+    def estimate(
+        self, inputs: Inputs, absent: Collection[str] = (), limits: tuple[float, float] | None = None
+    ) -> Timing:
+        """The timing of `run`, with `inputs` unchanged. Those named in `absent` have no real contents.
+
+        Past `limits`, which are those of `Running.finish_within`, it raises `GaveUp`.
+        """
+        needed = self.steering()
         for name in absent:
             if name in needed:
                 raise ValueError(
@@ -103,7 +111,11 @@ class Simulator:
         with self._sliced.borrow() as model:
             running = Running(model, self._protected(inputs, needed), prints=False)
             model.machine.jumps &= self._jumps
-            running.finish(self._repeats(model, needs_values=False))
+            repeats = self._repeats(model, needs_values=False)
+            if limits:
+                running.finish_within(repeats, *limits)
+            else:
+                running.finish(repeats)
             for timed in running.leftovers():
                 raise leftover(timed, timed.fifo.puts - timed.fifo.gets)
             return statistics.timing(model)
@@ -115,7 +127,7 @@ class Simulator:
                 "this kernel has non-blocking accesses, so other depths would change what it computes: "
                 "compare depths with `with_depths` and `simulate`"
             )
-        steering = self._steering()
+        steering = self.steering()
         search = Search(Replay(Model(self._sliced.compiled), self._protected(inputs, steering)), slowdown)
         depths = {timed.name: depth for timed, depth in search.depths.items()}
         steered_by = tuple(name for name in steering if isinstance(inputs.get(name), np.ndarray))
@@ -126,14 +138,23 @@ class Simulator:
         from headrace.backend_sim import waveform
 
         with self._sliced.borrow() as model:
-            running = Running(model, self._protected(inputs, self._steering()), prints=False)
+            running = Running(model, self._protected(inputs, self.steering()), prints=False)
             waveform.write(running, file, start, stop)
+
+    def timeline(self, inputs: Inputs, cycles: int, slices: int) -> Timeline | None:
+        """Leaves `inputs` unchanged. None if they do not give a run of these `cycles`."""
+        from headrace.backend_sim.timeline import sample
+
+        with self._sliced.borrow() as model:
+            running = Running(model, self._protected(inputs, self.steering()), prints=False)
+            model.machine.jumps &= self._jumps
+            return sample(running, self._repeats(model, needs_values=False), cycles, slices)
 
     def _repeats(self, model: Model, *, needs_values: bool) -> Repeats | None:
         applies = self._flattened.repeated and self._jumps and model.machine.timed
         return Repeats(model, self._slice, needs_values) if applies else None
 
-    def _steering(self) -> list[str]:
+    def steering(self) -> list[str]:
         """The parameters whose values the timing depends on."""
         top = self._flattened.top.function
         return [symbol.name for symbol in top.parameters if self._slice.steers(top, symbol)]
