@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from headrace.errors import Loc
 from headrace.frontend.schedules.sites import LoopSite
 from headrace.frontend.types import Type
 from headrace.frontend.watch import Watch
@@ -34,6 +35,7 @@ class Translation:
     result: Type | None
     watch: Watch
     loops: Mapping[tuple[str, int, int], LoopSite]  # by the file, line and column of each in the IR
+    formulas: Mapping[Loc, str]  # the operations that are expanded, and so may round otherwise than NumPy's
 
     def is_current(self) -> bool:
         """Whether every global, closure variable and table that went into the program is still as it was."""

@@ -130,6 +130,8 @@ def _power(cx: Context, a: Value, b: Value, common: ScalarType) -> Value:
         if b < 0 and common is PY_INT:
             common = PY_FLOAT
         numbers.parts(cx, b, common)  # it too must fit
+        if common.kind in "fc" and b not in (0, 1):
+            cx.unit.formulas[code.loc] = "a power"
         product = _multiplied(cx, numbers.convert(cx, a, common), abs(int(b)), common)
         return binary(cx, "truediv", common(1), product) if b < 0 else product
     if common.kind == "c":

@@ -16,6 +16,7 @@ def binary(cx: Context, name: str, x: Value, y: Value, common: ScalarType) -> Va
     if name in ("add", "sub"):
         return number(common, code.op(name, *halves[::2]), code.op(name, *halves[1::2]))
     a, b, c, d = map(code.shared, halves)
+    cx.unit.formulas[code.loc] = "complex arithmetic"
     if name == "mul":
         real = code.op("sub", code.op("mul", a, c), code.op("mul", b, d))
         return number(common, real, code.op("add", code.op("mul", a, d), code.op("mul", b, c)))

@@ -114,6 +114,7 @@ class Unit:
     task_families: dict[Hashable, Any] = field(default_factory=dict)
     task_counts: dict[str, int] = field(default_factory=dict)  # in each function's regions, nested ones too
     open_calls: list[FunctionNode] = field(default_factory=list)
+    formulas: dict[Loc, str] = field(default_factory=dict)  # as in `Translation`
     steps: int = 0
     task_arguments: int = 0
 

@@ -82,7 +82,15 @@ def _translated(source: KernelSource, types: tuple[Type, ...]) -> Translation:
         )
     written = frozenset((*found.writes, *found.puts))
     return Translation(
-        program, tuple(parameters), scratch, written, frozenset(found.gets), result, unit.watch, unit.loops
+        program,
+        tuple(parameters),
+        scratch,
+        written,
+        frozenset(found.gets),
+        result,
+        unit.watch,
+        unit.loops,
+        unit.formulas,
     )
 
 
