@@ -119,7 +119,8 @@ def difference(
     builds = [checked_kernel(each)._build_like(args, {}) for each in (kernel, reference)]
     allowed = max(map(latitude.of_reordering, builds), key=attrgetter("rtol"))
     comparison = _comparison(reference, args, allowed, rtol, atol, key)
-    return comparison.difference(outcome(kernel, args), outcome(reference, args))
+    expected = outcome(lambda *own: reference.simulate(*own, timing=False).value, args)  # whatever its depths
+    return comparison.difference(outcome(kernel, args), expected)
 
 
 def simulator_outcome(kernel: Kernel, args: Sequence[Any]) -> Outcome:

@@ -39,9 +39,11 @@ def of_rounding(build: Build) -> Latitude:
     """For operations that NumPy may round otherwise than the simulator and the C++, which round alike."""
     operations = _float_operations(build)
     inexact = {op.loc: op.name for op in operations if op.name in LIBRARY_FUNCTIONS}
-    for loc, name in inexact.items():
-        return Latitude(max(map(_epsilon, operations)) ** _ROUNDED, f"{name} at {loc}")
-    return Latitude()
+    inexact |= build.translation.formulas
+    coarsest = max((op for op in operations if op.loc in inexact), key=_epsilon, default=None)
+    if coarsest is None:
+        return Latitude()
+    return Latitude(_epsilon(coarsest) ** _ROUNDED, f"{inexact[coarsest.loc]} at {coarsest.loc}")
 
 
 def non_blocking_access(build: Build) -> Loc | None:
