@@ -57,7 +57,7 @@ class Build:
         if self._depths:
             set_depths(design, self._depths, knows_all=not self.options.ring_depths)
         figures = Report(**vars(report(design)), remarks=tuple(self.options.remarks))
-        for text in figures.missed:
+        for text in figures.missed if self.options.warns else ():
             warn(text, ScheduleWarning)
         return design, figures
 
@@ -101,9 +101,11 @@ class Build:
 
         return Simulator(self.design)
 
-    def estimate(self, inputs: Inputs, absent: Collection[str] = ()) -> Timing:
-        timing = self.simulator.estimate(inputs, absent)  # which explains any deadlock
-        return timing if self.timed is self else self.timed.estimate(inputs | self.rings(), absent)
+    def estimate(
+        self, inputs: Inputs, absent: Collection[str] = (), limits: tuple[float, float] | None = None
+    ) -> Timing:
+        timing = self.simulator.estimate(inputs, absent, limits)  # which explains any deadlock
+        return timing if self.timed is self else self.timed.estimate(inputs | self.rings(), absent, limits)
 
     def simulate(self, inputs: Inputs, timing: bool, max_cycles: int | None) -> tuple[Outputs, Timing | None]:
         """As `run`, but the cycles are those of `timed`."""

@@ -19,7 +19,7 @@ from headrace.ir.names import symbols
 from headrace.ir.types import OffChip, Rom
 from headrace.ir.walk import local_arrays
 
-__all__ = ["LoopReport", "Report", "Resources", "report"]
+__all__ = ["LoopReport", "Report", "Resources", "port_count", "report"]
 
 ASKS_FOR_NO_PIPELINE = "It asks for pipeline=False."  # the `limit` of an innermost loop that has none
 
@@ -153,6 +153,10 @@ def _bundles(program: ir.Program) -> list[tuple[OffChip, int]]:
             )
     counts = Counter(bundle for bundle, _ in directions)
     return [(port, counts[bundle]) for bundle, port in ports.items()]
+
+
+def port_count(design: Design) -> int:
+    return len(_bundles(design.program))
 
 
 def _shortages(resources: Resources, available: Resources) -> Iterator[str]:

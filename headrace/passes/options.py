@@ -13,6 +13,7 @@ class Options:
     target: Target
     reassociate: bool = False
     optimize: bool = True
+    warns: bool = True  # of each loop that misses its II
     ring_depths: tuple[tuple[str, int], ...] = ()  # of off-chip streams, if they are to be built as rings
     scratch: tuple[str, ...] = ()  # the kernel's arrays whose contents the caller never sees
     remarks: Remarks = field(default_factory=Remarks, compare=False)
