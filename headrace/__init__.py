@@ -1,5 +1,8 @@
 """Headrace: a Python-to-hardware dataflow compiler."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from headrace.api.kernel import Kernel, kernel, size_fifos
 from headrace.api.report import Report
 from headrace.api.run import Run
@@ -51,6 +54,21 @@ from headrace.frontend.language import (
 )
 from headrace.hardware.target import Device
 
+_LOADED_ON_USE = {"rank_devices": "headrace.api.platforms"}
+
+if TYPE_CHECKING:
+    from headrace.api.platforms import rank_devices
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LOADED_ON_USE:
+            raise AttributeError(f"module 'headrace' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_LOADED_ON_USE]
+
+
 __all__ = [
     "CompileError",
     "DeadlockError",
@@ -92,6 +110,7 @@ __all__ = [
     "loop",
     "ram",
     "range",
+    "rank_devices",
     "scratch",
     "size_fifos",
     "stream",

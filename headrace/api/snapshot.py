@@ -59,6 +59,11 @@ class Snapshot:
     def is_whole(self) -> bool:
         return not self._lost
 
+    @property
+    def kept(self) -> Inputs:
+        """Every input. Some arrays may have only their shape."""
+        return self._inputs
+
     def lean(self) -> Snapshot:
         """Without the larger copies. Ask before the caller's arrays can change."""
         lean = copy.copy(self)

@@ -78,6 +78,12 @@ def emit(
     return Path(directory, project.kernel_file)
 
 
+def check_design(design: Design, sample: Sample) -> None:
+    """Refuses what `emit` would: a design too large for its device, or arrays too large for its memory."""
+    project = _Project(design, sample, has_bench=False)
+    check_fit(project.floorplan, project.port_banks())
+
+
 class _Project:
     """Templates see it as `p`."""
 
