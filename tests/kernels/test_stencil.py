@@ -11,7 +11,7 @@ import headrace as hr
 from benchmarks.stencil import JOBS, updates
 from headrace.kernels import stencil
 from headrace.kernels.stencil import models
-from headrace.kernels.stencil.designs import SHARES
+from headrace.kernels.stencil.designs import RESOURCES
 from headrace.kernels.stencil.device.points import poisson
 from headrace.kernels.stencil.layout import Cut
 from tests.agree import assert_same_bits, needs_compiler
@@ -137,7 +137,10 @@ def test_targets(job):
     run = function(hr.like(shape, np.float32), steps, clock_mhz=250, estimate=True)
     assert updates(function, shape, steps) / run.cycles >= target
     used, available = run.report.resources, run.report.available
-    assert all(getattr(used, kind) <= share * getattr(available, kind) for kind, share in SHARES.items())
+    assert all(
+        getattr(used, kind) <= (0.7 if kind == "lut" else 0.8) * getattr(available, kind)
+        for kind in RESOURCES
+    )
 
 
 def skewed(at, w):

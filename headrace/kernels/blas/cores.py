@@ -18,6 +18,7 @@ _MOST_MULTIPLIERS, _LONGEST_TILE = 8192, 4096
 
 # The multiply-adds of a problem past which it gets the next larger array, and that array's multipliers.
 _SMALL_ARRAYS = ((1 << 20, 16), (1 << 26, 128))
+_DSP_SHARE = 0.7  # less than `device.room` allows
 _FIXED_LUTS = 25_000  # of the ports and the tasks' control
 _LEAST_CELLS = 16  # more than an adder's stages
 
@@ -98,8 +99,8 @@ def choose_core(
 def _room(device: hr.Device, is_single: bool) -> int:
     """How many multipliers the array may have. Each one's cost is rounded up from the scheduler's reports."""
     dsp, lut, bram = (4, 560, 2) if is_single else (11, 1300, 4)
-    spare_luts = 0.7 * device.lut - _FIXED_LUTS
-    return int(min(0.7 * device.dsp / dsp, spare_luts / lut, 0.8 * device.bram18 / bram))
+    spare_luts = device.room.lut - _FIXED_LUTS
+    return int(min(_DSP_SHARE * device.dsp / dsp, spare_luts / lut, device.room.bram18 / bram))
 
 
 def _design(design: Any, given: dict[str, Any], room: int) -> str:

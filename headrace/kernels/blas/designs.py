@@ -19,7 +19,6 @@ _WORDS_A_UNIT = 4096
 
 
 _LEAST_CAPACITY = 4096
-_RAM_SHARE, _LUT_SHARE = 0.8, 0.7
 _SHARED_LUTS = 12_000
 
 
@@ -43,7 +42,7 @@ def most_units(device: hr.Device, ports_each: int, luts_each: int = 1, other_por
         return 1
     memory = device.memories[0]
     ports = min(memory.banks, memory.ports - other_ports, MAX_UNITS)
-    return max(min(ports // ports_each, (int(_LUT_SHARE * device.lut) - _SHARED_LUTS) // luts_each), 1)
+    return max(min(ports // ports_each, (device.room.lut - _SHARED_LUTS) // luts_each), 1)
 
 
 def has_ports(device: hr.Device, count: int) -> bool:
@@ -84,7 +83,7 @@ def most_tiled_units(device: hr.Device, lanes: int, dtype: np.dtype[Any], is_sym
     """For products by diagonals."""
     cost = TILED_SYMMETRIC if is_symmetric else TILED
     bram = cost.bram(lanes, dtype) + cost.vectors * _ram_blocks(TILE_WORDS * lanes, lanes, dtype)["bram"]
-    fitting = int(_RAM_SHARE * device.bram18) // bram
+    fitting = device.room.bram18 // bram
     return max(min(most_units(device, 1, cost.luts(lanes, dtype)), fitting), 1)
 
 
@@ -106,7 +105,7 @@ def _room(device: hr.Device, capacity: int, lanes: int, dtype: np.dtype[Any], co
     """How many units fit with their vectors in each kind of RAM, beside those that they share."""
     blocks = _ram_blocks(capacity, lanes, dtype)
     reader, shared = cost.bram(lanes, dtype), 3 if cost is RANK_ONE else 1
-    bram, uram = int(_RAM_SHARE * device.bram18) - 2 * reader, int(_RAM_SHARE * device.uram)
+    bram, uram = device.room.bram18 - 2 * reader, device.room.uram
     return {
         "bram": (bram - shared * blocks["bram"]) // (cost.vectors * blocks["bram"] + reader),
         "uram": min((uram - shared * blocks["uram"]) // (cost.vectors * blocks["uram"]), bram // reader),

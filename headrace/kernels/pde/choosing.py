@@ -22,9 +22,6 @@ class Cost(NamedTuple):
     uram: float
 
 
-SHARES = Cost(lut=0.7, dsp=0.8, bram18=0.8, uram=0.8)
-
-
 def _rings(bits: int) -> int:
     """Of an off-chip stream, each with a bank."""
     return 2 if bits <= 256 else 4
@@ -57,7 +54,7 @@ def stage_cost(design: HeatDesign) -> Cost:
 
 
 def _copies(cost: Cost, device: hr.Device) -> int:
-    room = (share * getattr(device, name) for name, share in zip(Cost._fields, SHARES, strict=True))
+    room = (getattr(device.room, name) for name in Cost._fields)
     return int(min(has // needs for has, needs in zip(room, cost, strict=True) if needs))
 
 

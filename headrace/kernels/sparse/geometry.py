@@ -13,7 +13,6 @@ from headrace.kernels.sparse.device.channels import COLUMN_BITS, FEED, lanes_of
 
 PARAMETERS = ("channels", "feeds", "window", "depth", "spacing", "storage")
 
-_RAM_SHARE = 0.8
 _OTHER_PORTS = 3  # the plan, and the long rows' positions and totals
 _MOST_CHANNELS = 24
 _URAM_WORDS, _BRAM_WORDS = 4096, 1024  # with two ports, a BRAM18 is 16 bits of data wide
@@ -65,11 +64,11 @@ def geometry_for(dtype: np.dtype[Any], settings: dict[str, Any]) -> Geometry:
     bram18_of_sums = lanes * dtype.itemsize // 2  # for each _BRAM_WORDS of depth
     most = min(
         banks - feeds - _OTHER_PORTS if banks >= 16 else banks,
-        int(_RAM_SHARE * device.uram) // uram if uram else banks,
-        int(_RAM_SHARE * device.bram18) // (bram18 + bram18_of_sums),
+        device.room.uram // uram if uram else banks,
+        device.room.bram18 // (bram18 + bram18_of_sums),
     )
     channels = whole("channels", settings.get("channels", max(min(most, _MOST_CHANNELS), 1)), 1, 64)
-    spare = int(_RAM_SHARE * device.bram18) // (channels + 1) - bram18  # one share is for the other ports
+    spare = device.room.bram18 // (channels + 1) - bram18  # one share is for the other ports
     depth = settings.get("depth", _BRAM_WORDS * min(max(spare // bram18_of_sums, 1), 8))
     spacing = settings.get("spacing", _spacing(device, settings.get("clock_mhz")))
     depth, spacing = whole("depth", depth, 8, (1 << 32 - COLUMN_BITS) - 1), whole("spacing", spacing, 1, 256)

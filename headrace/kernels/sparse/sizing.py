@@ -14,7 +14,6 @@ OPTIONS = ("device", "clock_mhz", "memory", "bind")
 
 _LEAST_CAPACITY = 1 << 15  # so that one build serves all small matrices
 _URAM_WORDS, _BRAM18_BYTES = 4096, 2048
-_SHARE = {"uram": 0.8, "bram": 0.5}  # ports and streams need BRAM too
 
 
 class Ram(NamedTuple):
@@ -28,9 +27,9 @@ def ram_for(rows: int, vectors: int, banks: int, dtype: np.dtype[Any], device: h
     for capacity, part in ((max(needed, _LEAST_CAPACITY), 0.5), (needed, 1)):
         depth = capacity // banks
         blocks = {"uram": -(-depth // _URAM_WORDS), "bram": -(-depth * dtype.itemsize // _BRAM18_BYTES)}
-        available = {"uram": device.uram, "bram": device.bram18}
+        available = {"uram": device.room.uram, "bram": device.bram18 / 2}  # ports and streams need BRAM too
         for storage in ("uram", "bram") if depth >= _URAM_WORDS else ("bram", "uram"):
-            if vectors * banks * blocks[storage] <= part * _SHARE[storage] * available[storage]:
+            if vectors * banks * blocks[storage] <= part * available[storage]:
                 return Ram(capacity, storage)
     return None
 

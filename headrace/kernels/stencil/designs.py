@@ -11,8 +11,8 @@ import headrace as hr
 from headrace.kernels.stencil import models
 from headrace.kernels.stencil.layout import Cut, Layout
 
-SHARES = {"lut": 0.7, "dsp": 0.8, "bram18": 0.8, "uram": 0.8}
-"""How much of a device a design may take."""
+RESOURCES = ("lut", "dsp", "bram18", "uram")
+"""Those of `device.room` that limit a design."""
 
 MOST_BANKS, LONGEST_CHAIN = 16, 1000
 _BANK_COUNTS = (1, 2, 3, 4, 8)
@@ -189,7 +189,7 @@ def _room(work: Work, design: Design, device: hr.Device) -> float:
         needs["uram"] = lines * -(-words // _URAM_WORDS) * -(-lanes * halves // 2)
     else:
         needs["bram18"] = lines * -(-words // _BRAM_WORDS) * lanes * halves
-    usable = {kind: SHARES[kind] * getattr(device, kind) for kind in needs}
+    usable = {kind: getattr(device.room, kind) for kind in needs}
     usable["lut"] -= design.mover_luts(work)
     rooms = (usable[kind] / need for kind, need in needs.items() if need)
     return max(min(rooms, default=LONGEST_CHAIN), 1e-9)

@@ -12,7 +12,7 @@ from headrace.kernels.hosting import configured, device_of, whole
 from headrace.kernels.stencil.designs import (
     LONGEST_CHAIN,
     MOST_BANKS,
-    SHARES,
+    RESOURCES,
     Design,
     Work,
     choose,
@@ -92,30 +92,32 @@ class Fitter:
         design = self._chosen(with_costs(self.work, self._report(probe), probe))
         if "chain" in self.fixed:
             return design
-        if design.chain == self.work.shortest_chain and self._use(design, *SHARES) > 1:  # fewer lanes, then
+        if (
+            design.chain == self.work.shortest_chain and self._use(design, *RESOURCES) > 1
+        ):  # fewer lanes, then
             design = self._chosen(with_costs(self.work, self._report(design), design))
         longest = min(self._most_steps(design), design.longest_chain(self.work))
         return design._replace(chain=shortest_as_fast(self.work, longest))
 
     def _most_steps(self, design: Design) -> int:
         """In a chain that is otherwise like this one. The movers do not grow with it."""
-        movers = design.mover_luts(self.work) / (SHARES["lut"] * self.device.lut)
+        movers = design.mover_luts(self.work) / self.device.room.lut
         luts = (self._use(design, "lut") - movers) / (1 - movers) if movers < 1 else math.inf
         return int(design.chain / max(luts, self._use(design, "dsp", "bram18", "uram"), 1 / LONGEST_CHAIN))
 
     def _trimmed(self, design: Design) -> Design:
         shortest = math.inf if "chain" in self.fixed else self.work.shortest_chain
-        while design.chain > shortest and (use := self._use(design, *SHARES)) > 1:
+        while design.chain > shortest and (use := self._use(design, *RESOURCES)) > 1:
             design = design._replace(chain=shortest_as_fast(self.work, int(design.chain / use)))
         return design
 
     def _dies_needed(self, design: Design) -> int:
-        return min(max(math.ceil(self._use(design, *SHARES) * self.device.dies), 1), self.device.dies)
+        return min(max(math.ceil(self._use(design, *RESOURCES) * self.device.dies), 1), self.device.dies)
 
     def _use(self, design: Design, *kinds: str) -> float:
         """The largest part taken of what is allowed."""
         taken = self._report(design).resources
-        return max(float(getattr(taken, k) / max(SHARES[k] * getattr(self.device, k), 1)) for k in kinds)
+        return max(float(getattr(taken, k) / max(getattr(self.device.room, k), 1)) for k in kinds)
 
     def _report(self, design: Design) -> hr.Report:
         """Dies change no area. A large design will need them all, and then this is its build."""

@@ -22,7 +22,6 @@ MAX_LANES, MAX_UNITS, MAX_TURNS = 32, 32, 256
 LEAST_CAPACITY = 256  # steps, so that one build serves all short systems
 _SMALL_MESH = 1 << 15  # unknowns, below which one lane serves
 WORTHWHILE = 1.1  # the least gain for which a larger design is chosen
-_RAM_SHARE, _LUT_SHARE, _DSP_SHARE = 0.8, 0.7, 0.8
 _URAM_WORDS, _BRAM18_BYTES = 4096, 2048
 
 
@@ -78,7 +77,7 @@ ONE_PASS = Cost(5, 3, 7000, 48, WAITING)
 def units_in_logic(device: hr.Device, cost: Cost, lanes: int, dtype: np.dtype[Any]) -> int:
     scale = 1 if dtype == np.float32 else 2.5
     luts, dsps = scale * lanes * cost.luts + 3000 * cost.ports, scale * lanes * cost.dsps + 20 * cost.ports
-    return int(min(_LUT_SHARE * device.lut / luts, _DSP_SHARE * device.dsp / dsps))
+    return int(min(device.room.lut / luts, device.room.dsp / dsps))
 
 
 def _units_in_ram(device: hr.Device, cost: Cost, design: Design, is_reordered: bool) -> int:
@@ -90,10 +89,10 @@ def _units_in_ram(device: hr.Device, cost: Cost, design: Design, is_reordered: b
         bram += lanes * (
             cost.ports * pieces(tile * size, _BRAM18_BYTES) + cost.fields * stack * size // _BRAM18_BYTES
         )
-        return int(_RAM_SHARE * device.bram18 / bram)
+        return device.room.bram18 // bram
     cells = pieces(cost.fields * lanes * size, 8 if lanes > 1 else 4)
     uram = cost.ports * lanes * pieces(tile, _URAM_WORDS) + cells * pieces(stack, _URAM_WORDS)
-    return int(_RAM_SHARE * min(device.bram18 / bram, device.uram / uram))
+    return min(device.room.bram18 // bram, device.room.uram // uram)
 
 
 def _cuts(length: int, cost: Cost, turns: int) -> Iterator[tuple[int, int]]:
@@ -147,6 +146,6 @@ def stream_lanes(size: int, cost: Cost, wishes: Wishes) -> int:
 
 def pcr_capacity(plane: int, wishes: Wishes) -> int | None:
     """The elements that cyclic reduction holds on chip, or None if a plane does not fit."""
-    room = int(_RAM_SHARE * wishes.device.bram18 * _BRAM18_BYTES) // (2 * PCR.fields * wishes.dtype.itemsize)
+    room = wishes.device.room.bram18 * _BRAM18_BYTES // (2 * PCR.fields * wishes.dtype.itemsize)
     capacity = max(min(16384, 1 << (room // 2 or 1).bit_length() - 1), 1 << (plane - 1).bit_length())
     return capacity if capacity <= room * 0.9 else None
