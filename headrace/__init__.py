@@ -54,10 +54,11 @@ from headrace.frontend.language import (
 )
 from headrace.hardware.target import Device
 
-_LOADED_ON_USE = {"rank_devices": "headrace.api.platforms"}
+_LOADED_ON_USE = {"rank_devices": "headrace.api.platforms", "tune": "headrace.tuning"}
 
 if TYPE_CHECKING:
     from headrace.api.platforms import rank_devices
+    from headrace.tuning import tune
 else:
 
     def __getattr__(name: str) -> object:
@@ -114,6 +115,7 @@ __all__ = [
     "scratch",
     "size_fifos",
     "stream",
+    "tune",
     "u8",
     "u16",
     "u32",

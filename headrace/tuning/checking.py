@@ -1,0 +1,89 @@
+"""Checks a winner's values against the original kernel's, on smaller inputs if the given ones take too long."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import math
+from collections.abc import Iterator, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from headrace.api.kernel import Kernel
+from headrace.errors import HeadraceError
+from headrace.frontend.language import Like
+from headrace.testing import difference
+from headrace.testing.outcomes import copies
+
+MOST_WORK = 1 << 26  # lane-cycles, which take about a second
+_LEAST_SIZE = 64  # under which a size is left alone
+_NEARBY = 4  # sizes that differ by no more, as n and n + 1 do, keep their difference
+
+
+class Verdict(NamedTuple):
+    inputs: str  # that were used, in words
+    fault: str | None = None
+
+
+def check(winner: Kernel, original: Kernel, values: Sequence[Any], work: float, seed: int) -> Verdict:
+    """Smaller inputs may not suit the kernel, as those of a sparse matrix do not. Then the given ones serve."""
+    chance = np.random.default_rng(seed)
+    is_made_up = any(isinstance(each, Like) for each in _leaves(values))
+    cut = _cut_sizes(values, math.ceil(math.log2(max(work / MOST_WORK, 1))))
+    with contextlib.redirect_stdout(io.StringIO()):  # of the kernel's own prints
+        for sizes in [cut] * bool(cut) + [{}] * (not cut or not is_made_up):
+            inputs = [_resized(value, sizes, chance) for value in values]
+            words = "random inputs" if is_made_up else "the given inputs"
+            words += "".join(f", {old:,} cut to {new:,}" for old, new in sizes.items())
+            try:
+                return Verdict(words, difference(winner, original, *inputs))
+            except (HeadraceError, TypeError, ValueError) as error:
+                if _runs(original, inputs):
+                    return Verdict(words, str(error))
+    return Verdict("")
+
+
+def _runs(kernel: Kernel, inputs: Sequence[Any]) -> bool:
+    try:
+        kernel.simulate(*copies(inputs), timing=False)
+    except (HeadraceError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _leaves(values: Sequence[Any]) -> Iterator[Any]:
+    for value in values:
+        yield from _leaves(value) if isinstance(value, list | tuple) else [value]
+
+
+def _sizes(value: Any) -> tuple[int, ...]:
+    if isinstance(value, np.ndarray | Like):
+        return value.shape
+    return (int(value),) if isinstance(value, Integral) else ()
+
+
+def _cut_sizes(values: Sequence[Any], halvings: int) -> dict[int, int]:
+    """Halves the largest size, again and again. An integer argument may be a size, or a count of steps."""
+    sizes = {size: size for value in _leaves(values) for size in _sizes(value) if size > _LEAST_SIZE}
+    for _ in range(halvings):
+        largest = max(sizes.values(), default=0)
+        if largest < 2 * _LEAST_SIZE:
+            break
+        drop = largest - (largest // 2 | 1)
+        sizes = {old: new - drop * (new >= largest - _NEARBY) for old, new in sizes.items()}
+    return {old: new for old, new in sizes.items() if new != old}
+
+
+def _resized(value: Any, sizes: dict[int, int], chance: np.random.Generator) -> Any:
+    if isinstance(value, list | tuple):
+        parts = [_resized(each, sizes, chance) for each in value]
+        return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
+    shape = tuple(sizes.get(size, size) for size in _sizes(value))
+    if isinstance(value, Like):  # as an index, 0 or 1 is safe
+        numbers = chance.uniform(1, 2, shape) if value.dtype.kind in "fc" else chance.integers(0, 2, shape)
+        return numbers.astype(value.dtype)
+    if isinstance(value, np.ndarray) and shape:
+        return value[tuple(map(slice, shape))]
+    return type(value)(shape[0]) if shape and shape != _sizes(value) else value

@@ -1,0 +1,129 @@
+"""The kernel and the arguments of a search: makes a kernel, and then a job, of each schedule."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import itertools
+import math
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from importlib import metadata
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from headrace.api.build import Build
+from headrace.api.kernel import Kernel
+from headrace.api.options import OPTION_NAMES
+from headrace.frontend.binding import Call
+from headrace.frontend.language import Like
+from headrace.frontend.schedules.schedule import Schedule, Size
+from headrace.frontend.types import ArrayType
+from headrace.frontend.watch import Watch
+from headrace.ir.text import print_program
+from headrace.tuning.goal import Goal
+from headrace.tuning.trial import Blank, Job
+
+MOST_SETTINGS = 256  # a larger space is sampled, and searched from the best of the sample
+_LARGEST_BUFFER = 1 << 22  # elements; no chip holds a row of more
+_BOUND_DIGITS = 4  # binary, so a bound is at most an eighth above its size
+
+
+class Problem:
+    def __init__(self, kernel: Kernel, values: Sequence[Any], space: Any, goal: Goal) -> None:
+        self.kernel, self.values, self.goal = kernel, values, goal
+        self.space = _checked_space(kernel, space)
+        self.steering: set[str] = set()  # the arrays whose contents go to the workers
+        self._digests: dict[str, str] = {}
+
+    def starts(self, chance: random.Random) -> list[Schedule]:
+        """The kernel as it is, with each combination of the space's values."""
+        choices = list(self.space.values())
+        combinations: Iterable[Sequence[Any]] = itertools.product(*choices)
+        if math.prod(map(len, choices)) > MOST_SETTINGS:
+            combinations = ([chance.choice(values) for values in choices] for _ in range(MOST_SETTINGS // 4))
+        return [
+            dataclasses.replace(self.kernel.schedule, settings=dict(zip(self.space, values, strict=True)))
+            for values in combinations
+        ]
+
+    @cached_property
+    def bounds(self) -> list[dict[Size, int]]:
+        """A bound on each size that might make a buffer. Equal sizes in like places go together."""
+        groups: dict[tuple[int, int | None, int], dict[Size, int]] = {}
+        described = zip(self.kernel.parameter_names, self.kernel.parameter_types, self.values, strict=True)
+        for name, declared, value in described:
+            sizes: dict[int | None, int] = {}
+            if isinstance(value, np.ndarray | Like) and isinstance(declared, ArrayType | None):
+                fixed = declared.shape if declared else [None] * len(value.shape)
+                sizes = {axis: size for axis, size in enumerate(value.shape) if fixed[axis] is None}
+            elif isinstance(value, Integral) and not isinstance(value, bool):
+                sizes = {None: int(value)}
+            for axis, size in sizes.items():
+                if 0 < size <= _LARGEST_BUFFER and Size(name, axis) not in self.kernel.schedule.bounds:
+                    groups.setdefault((len(sizes), axis, size), {})[Size(name, axis)] = _rounded_up(size)
+        return list(groups.values())
+
+    def configured(self, schedule: Schedule) -> Kernel:
+        return self.kernel._scheduled(schedule, {})
+
+    def bound(self, schedule: Schedule) -> tuple[Build, Call]:
+        return self.configured(schedule)._bind(self.values, {})
+
+    def job(self, build: Build, call: Call, rivals: tuple[tuple[float, float], ...], effort: float) -> Job:
+        inputs = {
+            name: Blank(value.shape, value.dtype)
+            if isinstance(value, np.ndarray) and name not in self.steering
+            else value
+            for name, value in call.inputs.items()
+        }
+        code = dataclasses.replace(build.translation, parameters=(), result=None, watch=Watch(), loops={})
+        options, limits = (
+            dataclasses.replace(build.options, warns=False),
+            self.goal.limits(build.options.target),
+        )
+        return Job(code, options, self.kernel.depths, inputs, limits, rivals, effort)
+
+    def design_digest(self, build: Build, call: Call) -> str:
+        """Of all that an outcome depends on, but the contents of arrays."""
+        options = build.options
+        sizes = [value.shape if isinstance(value, np.ndarray) else value for value in call.inputs.values()]
+        settings = options.target, options.reassociate, options.optimize, self.kernel.depths
+        parts = metadata.version("headrace"), settings, self.goal.limits(options.target), sizes
+        return hashlib.sha256(f"{parts!r}{print_program(build.translation.program)}".encode()).hexdigest()
+
+    def content_digests(self, call: Call, names: Iterable[str]) -> dict[str, str]:
+        for name in names:
+            if name not in self._digests and name in call.inputs and name not in call.absent:
+                self._digests[name] = hashlib.sha256(call.inputs[name].tobytes()).hexdigest()
+        return {name: self._digests.get(name, "") for name in names}
+
+
+def _rounded_up(size: int) -> int:
+    step = 1 << max(size.bit_length() - _BOUND_DIGITS, 0)
+    return -(-size // step) * step
+
+
+def _checked_space(kernel: Kernel, space: Any) -> dict[str, Sequence[Any]]:
+    if not isinstance(space, Mapping | None):
+        raise TypeError(f'space must be a dict such as {{"pes": [4, 8, 16]}}, not {space!r}')
+    checked: dict[str, Sequence[Any]] = {}
+    known = [*kernel.constant_names, *(name for name in OPTION_NAMES if name != "schedule")]
+    for name, values in (space or {}).items():
+        if name not in known:
+            whose = kernel.function.__name__
+            raise ValueError(
+                f"{whose} has no compile-time parameter or option {name!r}, only {', '.join(known)}"
+            )
+        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+            raise TypeError(f"space[{name!r}] must be a list of the values to try, not {values!r}")
+        listed = values.tolist() if isinstance(values, np.ndarray) else values
+        checked[name] = list(itertools.islice(listed, MOST_SETTINGS * MOST_SETTINGS + 1))
+        if not 0 < len(checked[name]) <= MOST_SETTINGS * MOST_SETTINGS:
+            raise ValueError(f"space[{name!r}] must have from 1 to {MOST_SETTINGS**2:,} values")
+        for value in checked[name] if name not in kernel.constant_names else ():
+            kernel.configure(**{name: value})
+    return checked

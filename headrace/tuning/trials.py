@@ -1,0 +1,124 @@
+"""Starts trials and collects their outcomes, from the journal where it has them."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, field
+
+from headrace.api.build import Build
+from headrace.errors import HeadraceError
+from headrace.frontend.binding import Call
+from headrace.frontend.schedules.schedule import Schedule
+from headrace.tuning.goal import Figures
+from headrace.tuning.journal import Journal
+from headrace.tuning.problem import Problem
+from headrace.tuning.table import Status
+from headrace.tuning.trial import Outcome, failed
+from headrace.tuning.workers import Workers
+
+_POLL_SECONDS = 0.2
+
+
+@dataclass(eq=False)
+class Trial:
+    schedule: Schedule
+    effort: float
+    outcome: Outcome = field(default_factory=lambda: Outcome(Status.UNFINISHED, "the time ran out"))
+    bound: tuple[Build, Call] | None = None
+    future: Future[Outcome] | None = None
+
+    @property
+    def works(self) -> bool:
+        return self.outcome.status is Status.OK
+
+    @property
+    def figures(self) -> Figures:
+        return Figures(self.outcome.seconds or 0, self.outcome.joules or 0, self.outcome.area or 0)
+
+
+class Trials:
+    """Outcomes are taken in the order of their starts, so that a search does not depend on who is quicker."""
+
+    def __init__(
+        self, problem: Problem, workers: Workers, journal: Journal, on_wait: Callable[[], None]
+    ) -> None:
+        self._problem, self._workers, self._journal, self._on_wait = problem, workers, journal, on_wait
+        self.all: dict[tuple[object, ...], Trial] = {}
+        self.open: deque[Trial] = deque()
+        self.resumed = 0
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.open) > self._workers.count  # one more, so that none waits for the search
+
+    def key(self, schedule: Schedule) -> tuple[object, ...]:
+        """Values that have no text differ by their identity."""
+        return str(schedule), *(id(value) for value in schedule.settings.values())
+
+    def start(self, schedule: Schedule, effort: float) -> Trial:
+        trial = self.all[self.key(schedule)] = Trial(schedule, effort)
+        self.open.append(trial)
+        try:
+            trial.bound = self._problem.bound(schedule)
+        except (HeadraceError, TypeError, ValueError) as error:
+            trial.outcome = (
+                failed(error)
+                if isinstance(error, HeadraceError)
+                else Outcome(Status.COMPILE_ERROR, str(error))
+            )
+            return trial
+        for outcome, contents in self._journal.found(self._problem.design_digest(*trial.bound)):
+            is_final = outcome.status is not Status.UNFINISHED or outcome.effort >= effort
+            if is_final and self._problem.content_digests(trial.bound[1], contents) == contents:
+                trial.outcome, self.resumed = outcome, self.resumed + 1
+                return trial
+        self._submit(trial)
+        return trial
+
+    def _submit(self, trial: Trial) -> None:
+        assert trial.bound
+        rivals = tuple((each.figures.area, each.figures.seconds) for each in self.all.values() if each.works)
+        trial.future = self._workers.submit(self._problem.job(*trial.bound, rivals, trial.effort))
+
+    def collect(self, deadline: float) -> Trial | None:
+        """The oldest open trial, once it has ended, or None at the deadline."""
+        trial = self.open[0]
+        while trial.future:
+            try:
+                outcome = trial.future.result(max(min(_POLL_SECONDS, deadline - time.monotonic()), 0))
+            except TimeoutError:
+                self._on_wait()
+                if time.monotonic() >= deadline:
+                    return None
+            except (Exception, CancelledError) as error:
+                trial.outcome, trial.future = failed(error), None
+            else:
+                self._settle(trial, outcome)
+        self._on_wait()
+        return self.open.popleft()
+
+    def _settle(self, trial: Trial, outcome: Outcome) -> None:
+        assert trial.bound
+        build, call = trial.bound
+        self._problem.steering.update(name for name in outcome.steered_by if name not in call.absent)
+        absent = [name for name in outcome.steered_by if name in call.absent]
+        if outcome.lacks_contents and not absent:
+            self._submit(trial)
+            return
+        if absent:
+            note = f"the contents of `{absent[0]}` steer its timing: pass an array, and not hr.like()"
+            outcome = Outcome(Status.SIMULATION_ERROR, note)
+        trial.outcome, trial.future = outcome, None
+        if outcome.status is not Status.CRASHED and not absent:
+            contents = self._problem.content_digests(call, outcome.steered_by)
+            self._journal.keep(self._problem.design_digest(build, call), outcome, contents)
+
+    def drop_open(self) -> None:
+        """At a deadline. Those that have ended meanwhile still count."""
+        while self.open:
+            if not self.collect(0):
+                self.open.popleft().future = None
+        self._workers.close()
