@@ -1,4 +1,7 @@
-"""Headrace: a Python-to-hardware dataflow compiler."""
+"""Headrace: a Python-to-hardware dataflow compiler.
+
+PYTEST_DONT_REWRITE, or pytest would warn when it starts in a process that has imported this package.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
