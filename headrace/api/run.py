@@ -83,6 +83,18 @@ class Run(Displayed):
         """Writes the Vitis project, with a testbench for this run's inputs. Gives its source file."""
         return self._build.emit(directory, self._snapshot.inputs() if self._snapshot else None, force)
 
+    @entry_point
+    def html(self, path: str | os.PathLike[str]) -> Path:
+        """Writes the report as one page that works offline. Its timeline times the run again."""
+        from headrace.api.page import write_page
+
+        return write_page(path, self)
+
+    def _repr_html_(self) -> str:
+        from headrace.api.page import notebook_page
+
+        return notebook_page(self)
+
     def with_value(self, value: Any) -> Run:
         """The same run with another value, for a wrapper whose result is an output array."""
         return Run(value, self._timing, self._build, self._snapshot)

@@ -83,6 +83,7 @@ def simulate(
     save: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Save the arrays and value.")] = None,
     vcd: Annotated[Path | None, typer.Option(metavar="FILE.vcd", help="Write a waveform.")] = None,
     window: Annotated[str, typer.Option(metavar="START:STOP", help="The waveform's cycles.")] = "0:10000",
+    html: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the report page.")] = None,
     timing: Annotated[bool, typer.Option(help="Count cycles and check stream depths.")] = True,
     max_cycles: Annotated[int | None, typer.Option(help="Fail past this many cycles.")] = None,
     device: Device = None,
@@ -99,6 +100,8 @@ def simulate(
         run = kernel.simulate(*arguments.values(), timing=timing, max_cycles=max_cycles)
         if save:
             save_results(save, arguments, run.value)
+        if html:
+            run.html(html)
     if json:
         show({"value": run.value, **run.as_dict()})
     else:
