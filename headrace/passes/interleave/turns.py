@@ -9,7 +9,17 @@ from headrace.ir import nodes as ir
 from headrace.ir.build import const
 from headrace.ir.liveness import live_before
 from headrace.ir.types import OnChip, Partition
-from headrace.ir.walk import assigned, map_expr, rewrite, statements, substitute, with_expressions
+from headrace.ir.walk import (
+    assigned,
+    expressions,
+    loads,
+    map_expr,
+    rewrite,
+    statements,
+    substitute,
+    variables,
+    with_expressions,
+)
 from headrace.passes.interleave.control import Node, Once, Piece, Steps, live
 from headrace.passes.interleave.group import Group
 from headrace.passes.interleave.sites import Site
@@ -50,6 +60,7 @@ class Turns:
         self.group, self.code, self.private, self.arrays = group, group.code, private, arrays
         self.sites = {site.statement: (site, stream) for site, stream in links.items()}
         self.homes: Homes = {}
+        self.constants = _constant_arrays(group.loop)
 
     def stage(self, nodes: Sequence[Node], after: Set[ir.Var], inherited: Homes) -> ir.Body:
         """`inherited` is where the stage before left its variables, which the first piece takes over."""
@@ -86,17 +97,21 @@ class Turns:
         needed = live_before(piece.body, kept) & self.private
         # The first piece of all has nothing to take over: its flags see that no such value is used.
         sources = {v: self._home(v) for v in _by_name(needed)} if inherited is None else inherited
-        loads = [
+        restores = [
             code.assign(v, code.load(sources[v], *place) if v in sources else const(0, v.type))
             for v in _by_name(needed)
         ]
         stores = [code.store(self._home(v), place, v) for v in _by_name(kept)]
-        gets, body, puts = self._streamed(piece.body, turn, lane)
+        common, own_body = self._common_loads(piece.body)
+        gets, body, puts = self._streamed(own_body, turn, lane)
+        gets += code.when(group.has(code.op("mul", turn, group.lanes)), common)
         declared = [s for s in statements(body) if isinstance(s, ir.Declare) and s.array in self.arrays]
         body = self._in_row(substituted(body, dict.fromkeys(declared, ())), place, group.counter(row))
         # Cleared, so that no lane seems to pass its values on to the next through a row that does not exist.
         cleared = [code.assign(v, const(0, v.type)) for v in _by_name(needed) if group.lanes > 1]
-        each = code.each(lane, group.lanes, [*cleared, *code.when(group.has(row), [*loads, *body, *stores])])
+        each = code.each(
+            lane, group.lanes, [*cleared, *code.when(group.has(row), [*restores, *body, *stores])]
+        )
         opening = (replace(declare, array=self.arrays[declare.array]) for declare in declared)
         if hints.flatten:  # Vitis does not work this distance out in a merged nest
             own = {*self.homes.values(), *self.arrays.values()}
@@ -104,6 +119,29 @@ class Turns:
             hints = replace(hints, distances=tuple({array.name: group.turns for array in stored}.items()))
         is_empty = not (body or stores)
         return *opening, *(() if is_empty else [code.loop(turn, group.turns, (*gets, *each, *puts), hints)])
+
+    def _common_loads(self, body: ir.Body) -> tuple[ir.Body, ir.Body]:
+        """Takes out the on-chip loads that all lanes make alike, so that each needs one port, not many."""
+        varying = {*self.private, *assigned(body), self.group.loop.counter}
+        constant = self.constants if self.group.lanes > 1 else frozenset()
+        found: dict[ir.Expr, ir.Var] = {}
+
+        def shared(expr: ir.Expr) -> ir.Expr:
+            if not (isinstance(expr, ir.Load) and expr.array in constant) or loads(*expr.indices):
+                return expr
+            if varying.isdisjoint(variables(*expr.indices)) and expr not in found:
+                found[expr] = self.code.var(f"{expr.array.name}_common", expr.type)
+                varying.add(found[expr])
+            return found.get(expr, expr)
+
+        def changed(old: ir.Stmt) -> ir.Stmt:
+            is_plain = isinstance(old, ir.Assign | ir.Store) and old not in self.sites
+            if is_plain and any(load.array in constant for load in loads(*expressions(old))):
+                return with_expressions(old, lambda expr: map_expr(expr, shared))
+            return old
+
+        rest = tuple(map(changed, body))
+        return tuple(self.code.assign(variable, load) for load, variable in found.items()), rest
 
     def _streamed(self, body: ir.Body, turn: ir.Var, lane: ir.Expr) -> tuple[ir.Body, ir.Body, ir.Body]:
         """The gets, the body with words in the place of its sites, and the puts."""
@@ -146,5 +184,14 @@ class Turns:
         return rewrite(body, change)
 
 
-def _by_name(variables: Set[ir.Var]) -> list[ir.Var]:
-    return sorted(variables, key=lambda variable: variable.name)
+def _constant_arrays(loop: ir.Loop) -> Set[ir.Array]:
+    """The on-chip arrays of which the loop only loads elements."""
+    inside = list(statements(loop.body))
+    loaded = {load.array for statement in inside for load in loads(*expressions(statement))}
+    changed = {s.array for s in inside if isinstance(s, ir.Store | ir.Declare)}
+    filled = {target for s in inside if isinstance(s, ir.Get) for target in s.targets}
+    return {array for array in loaded - changed - filled if isinstance(array.memory, OnChip)}
+
+
+def _by_name(found: Set[ir.Var]) -> list[ir.Var]:
+    return sorted(found, key=lambda variable: variable.name)

@@ -12,7 +12,6 @@ from headrace.hardware.area import Resources
 from headrace.hardware.storage import array_area
 from headrace.ir import nodes as ir
 from headrace.ir.build import const, op
-from headrace.ir.intervals import Bounds, Facts
 from headrace.ir.names import mentions
 from headrace.ir.ranges import ranges
 from headrace.ir.types import I64, OnChip, Partition
@@ -21,10 +20,10 @@ from headrace.ir.walk import (
     breaks,
     local_arrays,
     statements,
-    variables,
     with_bodies,
 )
 from headrace.passes.editing import Scope
+from headrace.passes.memory.asserted import asserted
 from headrace.passes.memory.elements import redirected, uses
 from headrace.passes.memory.reuse import Gain, Gains
 from headrace.passes.memory.sharing import Sharing, ports
@@ -121,7 +120,7 @@ class _Caches:
         found = list(self.gains.of(span, array))
         if not found:
             return None
-        sizes = [self._asserted(span[0]).of(extent).high for extent in array.extents]
+        sizes = [asserted(self.bounds, self.function, span[0]).of(extent).high for extent in array.extents]
         shape = tuple(max(min(pair), 1) for pair in zip(sizes, self._reach(array, span), strict=True))
         if max(shape) >= UNBOUNDED:
             return self._refuse(array, found[0], "has no bound. Assert one at the start of the kernel")
@@ -156,25 +155,6 @@ class _Caches:
         used = [use for statement in statements(span) for use in uses(statement) if use.array == array]
         highest = ([self.bounds.at(use.statement, index).high for index in use.indices] for use in used)
         return [max(axis) + 1 for axis in zip(*highest, strict=True)]
-
-    def _asserted(self, before: ir.Stmt) -> Bounds:
-        """What the checks of parameters say, up to the function's own statement that holds this one."""
-        conditions = []
-        for statement in self.function.body:
-            if before in statements([statement]):
-                break
-            if isinstance(statement, ir.Check) and variables(statement.condition) <= {
-                *self.function.parameters
-            }:
-                conditions.append(statement.condition)
-        facts: Facts = {}
-
-        def known() -> Bounds:
-            return Bounds(lambda variable: facts.get(variable.name) or self.bounds.of(variable))
-
-        for condition in conditions * 2:  # one may bound a size that an earlier one equates with another
-            facts.update(known().assuming(condition, True) or {})
-        return known()
 
 
 def _area(cache: ir.Array) -> Resources:

@@ -47,13 +47,8 @@ def index_checks(array: ir.Array, indices: Sequence[ir.Expr], loc: Loc) -> list[
     return [index_check(array, axis, index, loc) for axis, index in enumerate(indices)]
 
 
-def redirected(
-    statement: ir.Stmt,
-    caches: Mapping[ir.Array, ir.Array],
-    scope: Scope,
-    firsts: Mapping[ir.Array, ir.Expr] | None = None,
-) -> ir.Body:
-    """The statement itself with caches in the place of arrays. A cache holds its array from `firsts` on."""
+def redirected(statement: ir.Stmt, caches: Mapping[ir.Array, ir.Array], scope: Scope) -> ir.Body:
+    """The statement itself with caches in the place of arrays."""
     if not caches:
         return (statement,)
     before: list[ir.Stmt] = []
@@ -61,10 +56,10 @@ def redirected(
     def checked(access: ir.Load | ir.Store) -> tuple[ir.Expr, ...]:
         """The cache may be larger than the array, so its own checks are not enough."""
         array, loc = access.array, access.loc
-        first, *rest = (scope.bind(i, "index", loc, before) if loads(i) else i for i in access.indices)
+        bound = tuple(scope.bind(i, "index", loc, before) if loads(i) else i for i in access.indices)
         made = {check.condition for check in before if isinstance(check, ir.Check)}
-        before.extend(c for c in index_checks(array, (first, *rest), loc) if c.condition not in made)
-        return op("sub", first, firsts[array], loc=loc) if firsts else first, *rest
+        before.extend(c for c in index_checks(array, bound, loc) if c.condition not in made)
+        return bound
 
     def load(expr: ir.Expr) -> ir.Expr:
         if isinstance(expr, ir.Load) and expr.array in caches:

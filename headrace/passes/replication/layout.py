@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping
 from typing import NamedTuple
 
 from headrace.ir import nodes as ir
@@ -33,16 +33,25 @@ class _Cut(NamedTuple):
     placement: Hashable
 
 
+class Deal(NamedTuple):
+    """How a loop's iterations and arrays reach its units."""
+
+    granule: int
+    on_chip: Collection[ir.Array]  # those that the function itself moves for them
+
+
 def layouts(
-    sharing: Sharing, function: ir.Function, loops: Sequence[ir.Loop]
+    sharing: Sharing, function: ir.Function, loops: Mapping[ir.Loop, Deal]
 ) -> dict[ir.Array, Share | None]:
     """The share of unit 0 in each array that the loops use, or None where all ports lead to one buffer."""
     cuts: dict[ir.Array, set[_Cut]] = defaultdict(set)
-    for loop in loops:
+    for loop, deal in loops.items():
         for array in off_chip_arrays(loop):
-            cuts[array].add(_cut(sharing.program, function, loop, array))
-    inside = set(statements(loops))
+            if array not in deal.on_chip:
+                cuts[array].add(_cut(sharing.program, function, loop, array, deal.granule))
+    inside = set(statements(list(loops)))
     elsewhere = {symbol for s in statements(function.body) if s not in inside for symbol in mentions(s)}
+    elsewhere.update(array for deal in loops.values() for array in deal.on_chip)
     found: dict[ir.Array, Share | None] = {}
     for array, (cut, *others) in cuts.items():
         is_steady = not others and cut.placement is not None
@@ -61,7 +70,7 @@ def off_chip_arrays(loop: ir.Loop) -> list[ir.Array]:
     return [array for array in named if isinstance(array, ir.Array) and isinstance(array.memory, OffChip)]
 
 
-def _cut(program: ir.Program, function: ir.Function, loop: ir.Loop, array: ir.Array) -> _Cut:
+def _cut(program: ir.Program, function: ir.Function, loop: ir.Loop, array: ir.Array, granule: int) -> _Cut:
     """Its placement is None if the loop may run again, and give a unit other elements."""
     known, units = subscripts(program, function, loop), loop.hints.replicate
     accesses = [access for access in known.inside[loop] if access.array == array]
@@ -71,6 +80,6 @@ def _cut(program: ir.Program, function: ir.Function, loop: ir.Loop, array: ir.Ar
         offsets = {access.indices and access.indices[axis].minus(counter) for access in accesses}
         if len(offsets) == 1 and isinstance(offset := offsets.pop(), Poly) and not offset.terms:
             if loop.stop and variables(loop.start, loop.stop) <= set(function.parameters):
-                return _Cut(axis, units, (loop.start, loop.stop, loop.step, granule(loop), offset))
+                return _Cut(axis, units, (loop.start, loop.stop, loop.step, granule, offset))
             return _Cut(axis, units, loop if runs_once else None)
     return _Cut(-1, units, loop if runs_once else None)

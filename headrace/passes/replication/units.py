@@ -14,11 +14,17 @@ from headrace.passes.memory.sharing import Sharing, ports
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner, Part, outline, substituted
 from headrace.passes.reductions.algebra import Values
+from headrace.passes.replication import staging
 from headrace.passes.replication.folding import folded, joined
-from headrace.passes.replication.layout import granule, layouts, off_chip_arrays
+from headrace.passes.replication.layout import Deal, granule, layouts, off_chip_arrays
 from headrace.passes.replication.legality import Carried, examine, refusal
+from headrace.passes.rows.code import Code
 
 NAME = "replicate"
+_FEWER_PORTS = (
+    "Each unit has a port for each array that it uses, so use fewer units. "
+    "Vectors need none if a leading assert bounds them to what fits on chip."
+)
 
 Renaming = dict[ir.Var, ir.Var]
 """What the caller calls each result of one unit."""
@@ -42,34 +48,61 @@ def _outermost(body: ir.Body) -> Iterator[ir.Loop]:
 
 
 def _replicated(program: ir.Program, options: Options) -> ir.Program:
+    program, crowded = _with_copies(program, options)
     sharing = Sharing(program)
 
     def change(outliner: Outliner) -> ir.Body:
         function = outliner.function
         found = {loop: examine(outliner, loop, options) for loop in _outermost(function.body)}
-        shares = layouts(sharing, function, list(found)) if found else {}
-        for loop in found:
-            _check_ports(loop, loop.hints.replicate * len(off_chip_arrays(loop)), options)
-            _remark(loop, shares, options)
+        sliced = {
+            loop: staging.slices(sharing, function, loop, options)
+            if (function.name, loop.counter) in crowded
+            else []
+            for loop in found
+        }
+        deals = {
+            loop: Deal(staging.sliced_granule(loop) if parts else granule(loop), [p.array for p in parts])
+            for loop, parts in sliced.items()
+        }
+        shares = layouts(sharing, function, deals) if found else {}
+        for loop, deal in deals.items():
+            _check_ports(
+                loop, loop.hints.replicate * (len(off_chip_arrays(loop)) - len(deal.on_chip)), options
+            )
+            _remark(loop, deal, shares, options)
         units: dict[ir.Stmt, ir.Body] = {
-            loop: _Units(outliner, loop, carried, shares).region() for loop, carried in found.items()
+            loop: _Units(outliner, loop, carried, shares, deals[loop].granule, sliced[loop]).region()
+            for loop, carried in found.items()
         }
         return substituted(function.body, units)
 
     return outline(program, change)
 
 
+def _with_copies(program: ir.Program, options: Options) -> tuple[ir.Program, set[tuple[str, ir.Var]]]:
+    """Also gives the loops that were short of ports, by their functions' names and their counters."""
+    sharing, functions = Sharing(program), []
+    crowded: set[tuple[str, ir.Var]] = set()
+    for function in program.functions:
+        loops = [loop for loop in _outermost(function.body) if staging.is_short_of_ports(loop, options)]
+        crowded.update((function.name, loop.counter) for loop in loops)
+        functions.append(staging.with_copies(sharing, function, loops, options))
+    return ir.Program(tuple(functions)) if crowded else program, crowded
+
+
 def _check_ports(loop: ir.Loop, needed: int, options: Options) -> None:
     device = options.target.device
     if device.memories and needed > (most := sum(system.ports for system in device.memories)):
         why = f"the kernel would need {needed} memory ports, and {device.name} has {most}"
-        raise refusal(loop, why, "Each unit has a port for each array that it uses, so use fewer units.")
+        raise refusal(loop, why, _FEWER_PORTS)
 
 
-def _remark(loop: ir.Loop, shares: Mapping[ir.Array, Share | None], options: Options) -> None:
+def _remark(loop: ir.Loop, deal: Deal, shares: Mapping[ir.Array, Share | None], options: Options) -> None:
     held = []
     for array in off_chip_arrays(loop):
-        if share := shares[array]:
+        if array in deal.on_chip:
+            held.append(f"a part of `{array.name}` on chip")
+        elif share := shares[array]:
             held.append(f"a {share.layout} of `{array.name}`")
         else:
             why = f"the units share the bank of `{array.name}`, since other code uses what is written to it"
@@ -80,16 +113,26 @@ def _remark(loop: ir.Loop, shares: Mapping[ir.Array, Share | None], options: Opt
 
 class _Units:
     def __init__(
-        self, outliner: Outliner, loop: ir.Loop, carried: Carried, shares: Mapping[ir.Array, Share | None]
+        self,
+        outliner: Outliner,
+        loop: ir.Loop,
+        carried: Carried,
+        shares: Mapping[ir.Array, Share | None],
+        granule: int,
+        slices: Sequence[staging.Slice],
     ) -> None:
         self.outliner, self.loop, self.carried, self.shares = outliner, loop, carried, shares
         self.fresh, self.loc, self.count = outliner.scope.names.fresh, loop.loc, loop.hints.replicate
         self.unit, self.groups = ir.Var(self.fresh("unit"), I64), ir.Var(self.fresh("groups"), I64)
         self.flags = {v: ir.Var(self.fresh(f"{v.name}_is_set"), BOOL) for v in carried.latest}
+        self.granule, self.trips = granule, ir.Var(self.fresh("trips"), I64)
+        self.each = op("mul", self.groups, const(granule), loc=self.loc)
+        code = Code(outliner.scope, outliner.function.loc)  # so that no report takes its loops for the user's
+        self.slicer = staging.Slicer(code, loop, slices, self.trips, self.each)
 
     def region(self) -> ir.Body:
-        loc, trips = self.loc, ir.Var(self.fresh("trips"), I64)
-        at_once = self.count * granule(self.loop)
+        loc, trips = self.loc, self.trips
+        at_once = self.count * self.granule
         groups = op("quot", op("add", trips, const(at_once - 1), loc=loc), const(at_once), loc=loc)
         body, partials = self._unit_body()
         parts = sorted(variables(*(part for partial in partials for part in partial)), key=lambda v: v.name)
@@ -100,7 +143,9 @@ class _Units:
         return (
             ir.Assign(trips, trip_count(self.loop), loc),
             ir.Assign(self.groups, groups, loc),
+            *self.slicer.before(),
             *self.outliner.launch(tasks, (), loc),
+            *self.slicer.after(),
             *self._combined(partials, renamings),
             *self._advanced(trips),
         )
@@ -109,7 +154,7 @@ class _Units:
         """The statements of one unit, and what it leaves for each reduction."""
         loop, loc, partials = self.loop, self.loc, []
         assert loop.stop is not None
-        each = op("mul", self.groups, const(granule(loop)), loc=loc)
+        each = self.each
         skipped = op("mul", self.unit, each, loc=loc)
         start = op("add", loop.start, op("mul", skipped, const(loop.step), loc=loc), loc=loc)
         end = op("add", start, op("mul", each, const(loop.step), loc=loc), loc=loc)
@@ -120,7 +165,8 @@ class _Units:
             before += opening
             partials.append(partial)
         body, hints = rewrite(loop.body, self._flagged), replace(loop.hints, replicate=1)
-        return (*before, replace(loop, start=start, stop=stop, body=body, hints=hints)), partials
+        own = replace(loop, start=start, stop=stop, body=body, hints=hints)
+        return (*before, self.slicer.on_chip(own)), partials
 
     def _flagged(self, statement: ir.Stmt) -> ir.Body:
         flags = (self.flags[target] for target in targets(statement) if target in self.flags)
@@ -132,7 +178,11 @@ class _Units:
             yield ir.Assign(variable, op("add", variable, distance, loc=self.loc), self.loc)
 
     def _call(self, model: ir.Task, unit: int) -> ir.Task:
+        own = self.slicer.of_unit(unit)
+
         def argument(given: ir.Const | ir.Symbol) -> ir.Const | ir.Symbol:
+            if isinstance(given, ir.Array) and given in own:
+                return own[given]
             if isinstance(given, ir.Array) and isinstance(given.memory, OffChip) and unit:
                 share = self.shares[given]
                 like = replace(given.memory, share=share._replace(unit=unit) if share else given.memory.share)
