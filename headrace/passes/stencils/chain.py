@@ -18,6 +18,7 @@ from headrace.passes.stencils.frame import frame_of
 from headrace.passes.stencils.model import Refusal, Step
 from headrace.passes.stencils.movers import Movers
 from headrace.passes.stencils.rotation import SHAPE, find_rotation
+from headrace.passes.stencils.stripes import stripe_counts
 from headrace.passes.stencils.temporaries import temporaries
 
 NAME = "chain"
@@ -59,7 +60,11 @@ def _chain(outliner: Outliner, loop: ir.Loop, options: Options) -> ir.Body:
         cause = f"`chain={loop.hints.chain}` cannot be honoured: {refusal.why}"
         raise CompileError(cause, refusal.loc, refusal.remedy or SHAPE, notes) from None
     on_chip = temporaries(outliner, loop, rotation, options.scratch)
-    ChainRegion(Movers(outliner, code, frame), loop, rotation, options.target.device, on_chip).write()
+    device, striped = options.target.device, stripe_counts(outliner, loop, rotation, on_chip, options)
+    movers = Movers(outliner, code, frame, striped, device.uram > 0)
+    ChainRegion(movers, loop, rotation, device, on_chip).write()
+    for array, count in striped.items():
+        options.remarks.done(loop.loc, NAME, f"stripes `{array.name}` over {count} banks")
     width = f", each {frame.lanes} points wide" * (frame.lanes > 1)
     options.remarks.done(loop.loc, NAME, f"runs {loop.hints.chain} steps in a pass over memory{width}")
     for name in dict.fromkeys(load.array.name for load in legality.other_loads(rotation.steps[0])):

@@ -148,12 +148,14 @@ class Code:
             self.body.append(ir.If(condition, tuple(then), tuple(otherwise), self.loc))
 
     @contextmanager
-    def loop(self, stem: str, start: Index, stop: Index, hints: ir.Hints | None = None) -> Iterator[ir.Var]:
+    def loop(
+        self, stem: str, start: Index, stop: Index, hints: ir.Hints | None = None, step: int = 1
+    ) -> Iterator[ir.Var]:
         counter = self.variable(stem)
         with self.into([]) as block:
             yield counter
         bounds = as_expr(start), as_expr(stop)
-        self.body.append(ir.Loop(counter, *bounds, 1, tuple(block), hints or ir.Hints(), self.loc))
+        self.body.append(ir.Loop(counter, *bounds, step, tuple(block), hints or ir.Hints(), self.loc))
 
     @contextmanager
     def _only_lane(self) -> Iterator[ir.Expr]:

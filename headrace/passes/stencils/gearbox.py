@@ -18,6 +18,7 @@ from headrace.ir.types import BOOL, Scalar
 from headrace.passes.stencils.code import Code, Index, as_expr
 from headrace.passes.stencils.frame import Frame
 from headrace.passes.stencils.model import Box, Grid, Span
+from headrace.passes.stencils.stripes import Stripe, owners
 
 
 def first_contiguous(code: Code, grid: Grid, frame: Frame) -> int:
@@ -123,17 +124,29 @@ class Gearbox:
         return code.op("ne", self._low(code, value), 0)
 
     @contextmanager
-    def _burst(self, code: Code, start: ir.Expr, stop: ir.Expr) -> Iterator[ir.Expr]:
-        """Gives the flat index of each word that holds any of these elements."""
-        first = code.let("first_word", code.words(start, self.lanes))
-        last = code.let("last_word", code.words(stop, self.lanes, round_up=True))
-        with code.loop("word", first, last, ir.Hints(pipeline=True, words=(ir.EVERY_ARRAY,))) as at:
+    def _burst(self, code: Code, start: ir.Expr, stop: ir.Expr, stripe: Stripe) -> Iterator[ir.Expr]:
+        """Gives the flat index of each word of the stripe that holds any of these elements."""
+        hints = ir.Hints(pipeline=True, words=(ir.EVERY_ARRAY,))
+        with stripe.runs(code, self._words(code, start, stop)) as run, code.loop("word", *run, hints) as at:
             yield code.mul(at, self.lanes)
+
+    def _words(self, code: Code, start: ir.Expr, stop: ir.Expr) -> Span:
+        first = code.let("first_word", code.words(start, self.lanes))
+        return Span(first, code.let("last_word", code.words(stop, self.lanes, round_up=True)))
+
+    @contextmanager
+    def turns(self, code: Code, stripes: int) -> Iterator[ir.Expr]:
+        """Gives the stripe of each word that is moved, in order."""
+        with (
+            self._segments(code) as (_, start, stop),
+            owners(code, self._words(code, start, stop), stripes) as owner,
+        ):
+            yield owner
 
     # From memory
 
-    def fetch(self, code: Code, sink: ir.Stream) -> None:
-        with self._segments(code) as (_, start, stop), self._burst(code, start, stop) as at:
+    def fetch(self, code: Code, sink: ir.Stream, stripe: Stripe) -> None:
+        with self._segments(code) as (_, start, stop), self._burst(code, start, stop, stripe) as at:
             word = code.registers("word", self.array.element, self.lanes, "zeros")
             with code.lanes(self.lanes) as lane, code.when(code.within(code.add(at, lane), start, stop)):
                 code.store(word, lane, code.load(self.flat, code.add(at, lane)))
@@ -193,9 +206,9 @@ class Gearbox:
         with code.lanes(self.lanes) as lane:
             code.store(held[1], lane, FALSE)
 
-    def store(self, code: Code, source: ir.Stream) -> None:
+    def store(self, code: Code, source: ir.Stream, stripe: Stripe) -> None:
         """The mask becomes the byte strobes, which leave the elements between the rows alone."""
-        with self._segments(code) as (_, start, stop), self._burst(code, start, stop) as at:
+        with self._segments(code) as (_, start, stop), self._burst(code, start, stop, stripe) as at:
             word, mask = (code.registers(name, scalar, self.lanes) for name, scalar in self.packed_token)
             code.get(source, word, mask)
             with code.lanes(self.lanes) as lane, code.when(code.load(mask, lane)):

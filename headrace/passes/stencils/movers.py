@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from headrace.ir import nodes as ir
-from headrace.ir.types import Field, Scalar
+from headrace.ir.build import const
+from headrace.ir.types import Field, OffChip, Scalar, Share
 from headrace.passes.outlining import Outliner, Part
 from headrace.passes.stencils.code import Code
 from headrace.passes.stencils.frame import Frame
 from headrace.passes.stencils.gearbox import Gearbox, Placement, first_contiguous
 from headrace.passes.stencils.model import Box, Grid, Span
+from headrace.passes.stencils.stripes import BLOCK_WORDS, Stripe
 
 
 class Movers:
     """Gathers the tasks and streams of a region. What they need worked out goes into `code`."""
 
-    def __init__(self, outliner: Outliner, code: Code, frame: Frame) -> None:
+    def __init__(
+        self,
+        outliner: Outliner,
+        code: Code,
+        frame: Frame,
+        stripes: Mapping[ir.Array, int] | None = None,
+        has_uram: bool = False,
+    ) -> None:
+        self.stripes, self.has_uram = stripes or {}, has_uram
         self.outliner, self.code, self.frame = outliner, code, frame
         self.tasks: list[ir.Task] = []
         self.streams: list[ir.Stream] = []
@@ -55,8 +65,15 @@ class Movers:
             self.code, self._placed(grid, [self.frame.span(self.code, d) for d in range(len(grid.origin))])
         )
         fetched, words = self.words(grid, "fetched"), self.words(grid, "words")
-        with self.task(f"load_{name}", array=grid.array) as code:
-            gearbox.fetch(code, fetched)
+        ends = self._ends(fetched, grid.array)
+        self._on_ports(f"load_{name}", grid.array, ends, gearbox.fetch)
+        if ends[1:]:
+            with self.task(f"gather_{name}") as code, gearbox.turns(code, len(ends)) as owner:
+                word = code.registers("word", grid.array.element, self.frame.lanes, "zeros")
+                for number, end in enumerate(ends):
+                    with code.when(code.op("eq", owner, number)):
+                        code.get(end, word)
+                code.put(fetched, word)
         with self.task(f"align_{name}") as code:
             gearbox.align(code, fetched, words)
         return words
@@ -70,8 +87,46 @@ class Movers:
         packed = self.stream(f"{name}_packed", *gearbox.packed_token)
         with self.task(f"pack_{name}") as code:
             gearbox.pack(code, words, packed)
-        with self.task(f"store_{name}", array=grid.array) as code:
-            gearbox.store(code, packed)
+        ends = self._ends(packed, grid.array)
+        if ends[1:]:
+            with self.task(f"deal_{name}") as code, gearbox.turns(code, len(ends)) as owner:
+                token = [code.registers(stem, kind, self.frame.lanes) for stem, kind in gearbox.packed_token]
+                code.get(packed, *token)
+                for number, end in enumerate(ends):
+                    with code.when(code.op("eq", owner, number)):
+                        code.put(end, *token)
+        self._on_ports(f"store_{name}", grid.array, ends, gearbox.store)
+
+    def _ends(self, stream: ir.Stream, array: ir.Array) -> list[ir.Stream]:
+        """The stream of each port. That of a stripe holds a block while the others take their turns."""
+        if array not in self.stripes:
+            return [stream]
+        storage = "uram" if self.has_uram else None
+        made = [
+            self.outliner.stream(stream.name, *stream.token, depth=2 * BLOCK_WORDS)
+            for _ in range(self.stripes[array])
+        ]
+        self.streams += (replace(each, storage=storage) for each in made)
+        return self.streams[-len(made) :]
+
+    def _on_ports(
+        self,
+        name: str,
+        array: ir.Array,
+        ends: Sequence[ir.Stream],
+        move: Callable[[Code, ir.Stream, Stripe], None],
+    ) -> None:
+        """A task for each stripe. They share one function."""
+        assert isinstance(array.memory, OffChip)
+        number = self.code.variable("stripe") if ends[1:] else const(0)
+        with self.task(name, array=array) as code:
+            move(code, ends[0], Stripe(number, len(ends)))
+        model = self.tasks.pop()
+        for at, end in enumerate(ends):
+            like = replace(array.memory, share=Share("stripe", at, len(ends)))
+            port = self.outliner.port(array, like.share, like) if at else array
+            own: dict[object, ir.Const | ir.Symbol] = {number: const(at), ends[0]: end, array: port}
+            self.tasks.append(replace(model, arguments=tuple(own.get(a, a) for a in model.arguments)))
 
     def _placed(self, grid: Grid, box: Sequence[Span]) -> Placement:
         code, name = self.code, grid.array.name

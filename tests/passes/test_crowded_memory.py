@@ -1,0 +1,119 @@
+"""Designs that need more ports, or more bandwidth, than a port for each array gives."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import headrace as hr
+from headrace import f32, i32
+from tests.agree import assert_agree
+
+U280 = hr.Device.named("u280")
+FEW_PORTS = dataclasses.replace(U280, memories=(dataclasses.replace(U280.memories[0], ports=8),))
+board = hr.kernel(device="u280", clock_mhz=250, memory="board")
+
+
+def numbers(*shape, dtype=np.float32):
+    return np.random.default_rng(shape).integers(-9, 9, shape).astype(dtype)
+
+
+def assert_as_python(kernel, *args):
+    ours, theirs = ([np.copy(a) if isinstance(a, np.ndarray) else a for a in args] for _ in range(2))
+    assert kernel(*ours) == kernel.python(*theirs)
+    for got, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_array_equal(got, expected)
+
+
+def remarks(kernel, *args):
+    return "\n".join(remark.text for remark in kernel.report(*args).remarks)
+
+
+@board
+def gemv(a: f32[:, :], x: f32[:], y: f32[:], *, units=5, lanes=4, turns=1):
+    assert max(len(x), len(y), a.shape[0], a.shape[1]) <= 4096
+    for i in hr.range(len(a), replicate=units, interleave=turns):
+        for j in hr.range(a.shape[1], vectorize=lanes):
+            y[i] += a[i, j] * x[j]
+
+
+@hr.kernel(device=FEW_PORTS)
+def clipped_sums(a: i32[:, :], limits: i32[:], sums: i32[:], first: int):
+    assert 0 <= first <= 8 and len(a) <= 100
+    most = 0
+    for i in hr.range(first, len(a), replicate=5):
+        total = 0
+        for j in range(a.shape[1]):
+            total += a[i, j]
+        if i + 2 < len(sums) and total > limits[i]:
+            sums[i + 2] = total
+        most = max(most, total)
+    return most
+
+
+@pytest.mark.parametrize("turns", [1, 3])
+def test_units_share_the_ports_of_vectors(turns):
+    kernel = gemv.configure(device=FEW_PORTS, reassociate=True, turns=turns)
+    for rows, columns in (0, 3), (1, 1), (7, 0), (20, 9), (21, 16), (131, 13):
+        assert_as_python(kernel, numbers(rows, columns), numbers(columns), numbers(rows + 3))
+    arguments = numbers(23, 9), numbers(9), numbers(23)
+    assert len(kernel.simulate(*arguments).ports) == 5 + 2
+    assert_agree(kernel, *arguments)
+
+
+@pytest.mark.parametrize(("rows", "size", "first"), [(100, 102, 0), (37, 20, 3), (2, 9, 5)])
+def test_a_slice_keeps_the_elements_that_no_iteration_stores(rows, size, first):
+    arguments = numbers(rows, 5, dtype=np.int32), *(numbers(n, dtype=np.int32) for n in (rows, size)), first
+    assert "a part of `sums` on chip" in remarks(clipped_sums, *arguments)
+    assert_as_python(clipped_sums, *arguments)
+
+
+def test_a_short_vector_still_faults_under_its_own_name():
+    kernel = gemv.configure(device=FEW_PORTS, reassociate=True)
+    with pytest.raises(hr.SimulationError, match="index 10 is out of range for `y`"):
+        kernel(numbers(11, 4), numbers(4), numbers(10))
+
+
+def test_gemv_streams_its_matrix_through_thirty_ports():
+    vector = hr.like(4096, f32)
+    run = gemv.configure(reassociate=True, units=30, lanes=16).estimate(
+        hr.like((4096, 4096), f32), vector, vector
+    )
+    assert run.report.fits
+    assert 4096 * 4096 / run.cycles > 330
+
+
+@board
+def relax(u: f32[:, :], v: f32[:, :], steps: int, *, stages=3, lanes=16, peeks=False):
+    rows, columns = u.shape
+    assert columns <= 1024
+    for _ in hr.range(steps, chain=stages):
+        for i in range(1, rows - 1):
+            for j in hr.range(1, columns - 1, vectorize=lanes):
+                v[i, j] = u[i, j - 1] + u[i, j + 1] - u[i - 1, j] - u[i + 1, j]
+        u, v = v, u
+    if peeks:
+        return u[1, 1]
+    return f32(0)
+
+
+@pytest.mark.parametrize("lanes", [8, 16])
+def test_stripes_keep_every_value(lanes):
+    kernel = relax.configure(lanes=lanes)
+    for shape, steps in ((3, 3), 1), ((2, 50), 2), ((64, 64), 3), ((97, 141), 4):
+        assert_as_python(kernel, numbers(*shape), numbers(*shape) + 1, steps)
+
+
+def test_stripes_agree_with_the_cpp():
+    assert_agree(relax.configure(lanes=8, stages=2), numbers(51, 101), numbers(51, 101) + 1, 3)
+
+
+def test_stripes_feed_a_wide_chain():
+    mesh = hr.like((1024, 1024), f32)
+    assert "stripes `u` over 3 banks" in remarks(relax, mesh, mesh, 6)
+    assert 6 * 1024 * 1024 / relax.estimate(mesh, mesh, 6).cycles > 0.9 * 3 * 16
+
+
+def test_a_mesh_that_other_code_reads_stays_in_one_bank():
+    mesh = hr.like((64, 64), f32)
+    assert "stripes" not in remarks(relax.configure(peeks=True), mesh, mesh, 6)
