@@ -103,6 +103,7 @@ class Slice:
                 case Assign() | Probe():
                     needs[function, statement.target.name].append(statement)
                 case Store() | Declare():
+                    needs[statement] += _read_by(function, *statement.array.extents)
                     needs[function, buffer_name(statement.array)].append(statement)
                 case Break():
                     needs[loop].append(statement)
@@ -155,7 +156,9 @@ def _nodes(function: Function, symbol: Symbol) -> list[Hashable]:
 
 
 def _read_by(function: Function, *roots: Expr) -> list[Hashable]:
-    symbols: list[Symbol] = [*variables(*roots), *(load.array for load in loads(*roots))]
+    """A load reads its array's sizes too, to find and check the place."""
+    arrays = [load.array for load in loads(*roots)]
+    symbols: list[Symbol] = [*variables(*roots, *(size for a in arrays for size in a.extents)), *arrays]
     return [node for symbol in symbols for node in _nodes(function, symbol)]
 
 
