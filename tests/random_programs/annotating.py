@@ -28,7 +28,7 @@ ON_INNERMOST = [0.6, 0.03, 0.15, 0.01, 0.2, 0.15]
 ON_OUTER = [0.2, 0.5, 0.35, 0.02, 0.12, 0.05]
 ON_TIME_STEPS = [0.02, 0.05, 0.05, 0.8, 0.1, 0.02]
 ANNOTATION = re.compile(rf", (?:{'|'.join(ANNOTATIONS)})=\w+")
-LOOP = re.compile(r"^( *)for (\w+) in range\((.*)\):\n(?=((?:\1 .*\n)*))", re.M)
+LOOP = re.compile(r"^( *)for (.+) in (.+):\n(?=((?:\1 .*\n)*))", re.M)
 
 
 class Case(NamedTuple):
@@ -38,18 +38,31 @@ class Case(NamedTuple):
 
 
 def annotate(rng, source):
+    has_long_bound = re.search(r"<= (\d{3}|MOST)", source)
+
     def annotated(loop):
-        indent, counter, bounds, body = loop.groups()
+        indent, counter, items, body = loop.groups()
         odds = ON_OUTER if re.search(r"for |while |dot\(|accumulate\(", body) else ON_INNERMOST
-        odds = ON_TIME_STEPS if counter in "s_" and "[s" not in body else odds
+        odds = ON_TIME_STEPS if counter in ("s", "_") and "[s" not in body else odds
         picks = zip(ANNOTATIONS.items(), odds, strict=True)
-        chosen = [f"{name}={rng.choice(values)}" for (name, values), odd in picks if rng.random() < odd]
-        return f"{indent}for {counter} in {'hr.' * bool(chosen)}range({', '.join([bounds, *chosen])}):\n"
+        drawn = {name: rng.choice(values) for (name, values), odd in picks if rng.random() < odd}
+        slow = _unrolling(drawn, odds is ON_INNERMOST) if has_long_bound else ()
+        chosen = [f"{name}={value}" for name, value in drawn.items() if name not in slow]
+        if chosen:
+            call = f"hr.{items[:-1]}" if items.startswith("range(") else f"hr.loop({items}"
+            items = f"{', '.join([call, *chosen])})"
+        return f"{indent}for {counter} in {items}:\n"
 
     for _ in range(5):
-        if (result := LOOP.sub(annotated, source)).count("hr.range") > 0:
+        if (result := LOOP.sub(annotated, source)) != source:
             break
     return result
+
+
+def _unrolling(drawn, is_innermost):
+    """Those that write out a whole loop, which takes many seconds where its bound is in the hundreds."""
+    outer = [] if is_innermost else ["ii"] if "interleave" in drawn else ["ii", "vectorize"]
+    return outer + ["unroll"] * (drawn.get("unroll") is True)
 
 
 def random_case(seed):

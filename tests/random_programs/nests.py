@@ -5,6 +5,8 @@ import textwrap
 
 import numpy as np
 
+from tests.random_programs.free_nests import FreeNest, expression
+
 SHAPES = {
     **dict.fromkeys("abc", ("n", "m")),
     **dict.fromkeys("xw", ("m",)),
@@ -206,6 +208,17 @@ NESTS = {
             {y[i] = dot(a[i], x)|total += dot(a[i], b[i])|accumulate(a[i], b[i])|accumulate(a[i], w)}
             ?{z[i] = dot(b[i], b[i])|accumulate(x, c[i])}
         """,
+    "items": """
+        for j, (e, f) in enumerate(zip({x, w|x[1:], x|x, x[::-1]})):
+            {total += E(e; f)|w[j] = E(e; f)|if e > best: best, at = e, j}
+        """,
+    "rows": """
+        for i, line in enumerate({a|a[1:]}):
+            acc = T(0)
+            for e in {line|reversed(line)|line[1:]}:
+                acc {=|+=} E(acc; e; y[i])
+            {z[i] = acc|total += acc}
+        """,
     "search": """
         for i in range(n):
             k = 0
@@ -216,22 +229,6 @@ NESTS = {
 }
 RICHEST = ["grid", "row_sums", "recurrence", "ragged", "steps_1d", "steps_2d", "steps_2d"]  # drawn more often
 COPY = "for i in range(\\2):\n\\1    for j in range(\\3):\n\\1        a[i, j] = b[i, j]"
-
-
-def expression(rng, terms):
-    first, second, third = (rng.choice(terms) for _ in range(3))
-    return rng.choice(
-        [
-            first,
-            f"{first} + {second}",
-            f"{first} + {second} - {third}",
-            f"{first} - {second} * 2",
-            f"clamp({first} * {second}, T(5))",
-            f"max({first}, {second}) + {third}",
-            f"({first} if {second} > 0 else {third})",
-            " + ".join(terms),
-        ]
-    )
 
 
 def expand(rng, template):
@@ -246,8 +243,8 @@ def expand(rng, template):
 def nest(rng):
     """The source of a module with a function `job`, and its arguments at any sizes that `rng` picks."""
     element = rng.choice(["f32", "f32", "f32", "f64", "i32", "i32", "i16"])
-    kinds = rng.choices([*NESTS, *RICHEST], k=rng.choice([1, 1, 1, 2]))
-    body = "\n".join(expand(rng, NESTS[kind]) for kind in kinds)
+    kinds = rng.choices([*NESTS, *RICHEST, *["free"] * 20], k=rng.choice([1, 1, 1, 2]))
+    body = "\n".join(FreeNest(rng).text() if kind == "free" else expand(rng, NESTS[kind]) for kind in kinds)
     helpers = [text for text in HELPERS.split("\n\n\n") if re.search(r"\w+\(", text)[0] in body]
     arrays = [name for name in [*SHAPES, *INDICES] if re.search(rf"\b{name}\b", body)]
     fixed = {"n": rng.choice(SIZES[1:]), "m": rng.choice(SIZES[1:])} if rng.random() < 0.2 else {}
