@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,7 @@ def first_difference(
         return None if same else f"{where} is {actual!r}, not {expected!r}"
     if _kind(actual) != _kind(expected):
         return f"{where} is {_kind(actual)}, not {_kind(expected)}"
-    if fields := np.asarray(expected).dtype.names:
+    if not isinstance(expected, FixedArray) and (fields := np.asarray(expected).dtype.names):
         parts = [(f".{name}", name) for name in fields]
         return _of_parts(actual, expected, where, tolerance, neighbours, parts)
     return _of_elements(actual, expected, where, tolerance, neighbours)
@@ -56,6 +58,8 @@ def first_difference(
 def _of_items(
     actual: Sequence[Any], expected: Sequence[Any], where: str, tolerance: Tolerance, neighbours: Neighbours
 ) -> str | None:
+    if _are_identical_tokens(actual, expected):
+        return None
     fields, common = getattr(expected, "_fields", None), min(len(actual), len(expected))
     parts = [(f".{fields[at]}" if fields else f"[{at}]", at) for at in range(common)]
     alike = cache(lambda: [each for each in neighbours() if len(each) == len(expected)])
@@ -63,6 +67,14 @@ def _of_items(
     if len(actual) == len(expected):
         return found
     return f"{where} has {len(actual):,} items, not {len(expected):,}" + (f", and {found}" if found else "")
+
+
+def _are_identical_tokens(actual: Sequence[Any], expected: Sequence[Any]) -> bool:
+    """A short cut for a long stream of numbers."""
+    kinds = {*map(type, actual), *map(type, expected)}
+    if len(actual) != len(expected) or len(kinds) != 1 or not issubclass(kinds.pop(), np.number):
+        return False
+    return bool(_identical(np.array(actual), np.array(expected)).all())
 
 
 def _of_parts(
@@ -86,6 +98,8 @@ def part_of(neighbours: Neighbours, key: Any) -> Neighbours:
 
 def _adopted(expected: Any, actual: Any) -> Any:
     """Where paths join, a kernel gives a Python number the sized type, and CPython does not."""
+    if type(expected) in (int, float) and isinstance(actual, FixedNumber) and math.isfinite(expected):
+        return type(actual)(expected)
     if type(expected) not in (int, float, complex) or not isinstance(actual, np.number):
         return expected
     if np.result_type(actual, expected) != actual.dtype:
@@ -136,7 +150,9 @@ def _close(one: Any, other: Any, tolerance: Tolerance, neighbours: Neighbours) -
         allowed = tolerance.atol + tolerance.rtol * np.abs(wide)
         finite = np.isfinite(error)
         if (finite & (error > allowed)).any():
-            moves = [np.abs(each - wide) for each in neighbours() if np.shape(each) == wide.shape]
+            nearby = [np.asarray(each, wide.dtype) for each in neighbours() if np.shape(each) == wide.shape]
+            # Among themselves: their distance from either side would hold the very error in question.
+            moves = [np.abs(first - second) for first, second in pairwise(nearby)]
             if moves:  # the median, so that a branch that one neighbour takes otherwise excuses nothing
                 allowed = allowed + np.nan_to_num(np.median(moves, axis=0), posinf=0.0)
         return finite & (error <= allowed)

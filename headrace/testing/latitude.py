@@ -18,7 +18,7 @@ from headrace.testing.outcomes import Outcome, map_leaves, outcome
 
 # Powers of the type's epsilon: a reordered sum keeps half of the digits, and a library function two thirds.
 _REORDERED, _ROUNDED = 1 / 2, 2 / 3
-_NEIGHBOURS = 5
+_NEIGHBOURS = 6
 _SLOWDOWN = 10  # other inputs may keep a loop from ending
 
 
