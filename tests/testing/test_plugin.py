@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from headrace import cache
 from tests.agree import needs_compiler
 from tests.testing import kernels
 
@@ -31,6 +32,7 @@ KEYS = [
     *(f"test_relay[{count}]" for count in (200, 50)),
 ]
 ROOT = Path(__file__).parents[2]
+CACHE = cache.directory()  # before pytester moves the home directory, or workers would compile the engine
 
 
 @pytest.fixture
@@ -39,6 +41,7 @@ def run(pytester, monkeypatch):
     # pytester forgets the modules that a run imports, and NumPy's and LLVM's cannot be imported twice.
     monkeypatch.setattr("_pytest.pytester.SysModulesSnapshot.restore", lambda _: None)
     monkeypatch.setattr("sys.dont_write_bytecode", True)
+    monkeypatch.setenv("HEADRACE_CACHE", str(CACHE))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
     def run(*options):
