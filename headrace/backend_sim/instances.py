@@ -6,8 +6,11 @@ import enum
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
+from headrace.backend_sim.repeatable import Finder, Repeatable, outer_loops
+from headrace.backend_sim.slicing import Slice
 from headrace.hardware.schedule import Design, Launch, Repeat, all_steps
 from headrace.ir import graph
 from headrace.ir.effects import depends_on_timing
@@ -98,14 +101,19 @@ class Flattened:
             if isinstance(launch, Launch)
         }
         """How many launches of an overlapped region may be under way, which is more than ever are."""
-        self.repeated = frozenset(
-            launch
-            for step in self._steps[function]
-            if isinstance(step, Repeat) and not self.is_lock_step
-            for launch in all_steps(step.steps)
-            if isinstance(launch, Launch) and launch not in self.lags
-        )
-        """The regions that the kernel itself runs in a loop, one after the other."""
+
+    @cached_property
+    def slice(self) -> Slice:
+        return Slice(self.design)
+
+    @cached_property
+    def repeated(self) -> dict[Repeat | Launch, Repeatable]:
+        """The iterations and regions that need be timed only once."""
+        loops = [] if self.is_lock_step else list(outer_loops(self.design.steps[self.top.function]))
+        finder = Finder(self.design, self.slice) if loops else None
+        return {
+            part: found for loop in loops if finder for part, found in finder.within(loop, self.lags).items()
+        }
 
     def _expand(self, parent: Instance) -> None:
         program = self.design.program

@@ -18,7 +18,6 @@ from headrace.backend_sim.repeats import Repeats
 from headrace.backend_sim.results import Sizing, Timing
 from headrace.backend_sim.running import Running, leftover
 from headrace.backend_sim.sizing import Replay, Search
-from headrace.backend_sim.slicing import Slice
 from headrace.backend_sim.state import MAX_CYCLES
 from headrace.hardware.schedule import Design
 from headrace.ir.effects import effects
@@ -55,12 +54,8 @@ class Simulator:
         return _Models(Compiled(self._flattened))
 
     @cached_property
-    def _slice(self) -> Slice:
-        return Slice(self._flattened.design)
-
-    @cached_property
     def _sliced(self) -> _Models:
-        return _Models(Compiled(self._flattened, self._slice))
+        return _Models(Compiled(self._flattened, self._flattened.slice))
 
     def run(
         self, inputs: Inputs, timing: bool = True, max_cycles: int | None = None
@@ -152,12 +147,12 @@ class Simulator:
 
     def _repeats(self, model: Model, *, needs_values: bool) -> Repeats | None:
         applies = self._flattened.repeated and self._jumps and model.machine.timed
-        return Repeats(model, self._slice, needs_values) if applies else None
+        return Repeats(model, needs_values) if applies else None
 
     def steering(self) -> list[str]:
         """The parameters whose values the timing depends on."""
         top = self._flattened.top.function
-        return [symbol.name for symbol in top.parameters if self._slice.steers(top, symbol)]
+        return [symbol.name for symbol in top.parameters if self._flattened.slice.steers(top, symbol)]
 
     def _protected(self, inputs: Inputs, names: Collection[str]) -> Inputs:
         """The inputs, with copies of those among `names` that the kernel writes."""

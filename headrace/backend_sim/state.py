@@ -184,9 +184,9 @@ class Process(ctypes.Structure):
     group: int  # Group that it is in
     groups: int  # [Group] that it launches
     children_done: int
-    stops: int  # that the kernel has reached: one before and one after each launch in a loop
+    stops: int  # that the kernel has reached: one before and one after each part that repeats
     stops_passed: int  # it waits at any later one, for `repeats`
-    skips_region: int
+    skips: int  # whether it leaves the next part out
     # The trace, and the iteration that follows its last record.
     is_tracing: int
     words: int  # of a mask

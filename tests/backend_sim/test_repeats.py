@@ -1,4 +1,4 @@
-"""A region that is launched again is timed once, and every figure is as if the engine had walked it all."""
+"""What the kernel does again is timed once, and every figure is as if the engine had walked it all."""
 
 import numpy as np
 import pytest
@@ -68,12 +68,42 @@ def steering_what_follows(x: f32[:], y: f32[:], counts: i32[:], steps: int):
             x[i] += 1
 
 
+def swapping(x: f32[:], y: f32[:], counts: i32[:], steps: int):
+    for step in range(steps):
+        for i in range(1, len(x) - 1):
+            y[i] = x[i - 1] + x[i + 1] + step
+        x, y = y, x
+    for i in range(len(x)):
+        x[i] = 1
+
+
+def keeping_a_count(x: f32[:], y: f32[:], counts: i32[:], steps: int):
+    """`turn` goes round, and `last` is set on one turn only and steers the end."""
+    turn = last = 0
+    for _ in range(steps):
+        for i in range(counts[0] - 50 * turn):
+            y[i] += x[i]
+        if turn == 1:
+            last = 70
+        turn = (turn + 1) % 4
+    for i in range(last + turn):
+        x[i] = 0
+
+
+def growing(x: f32[:], y: f32[:], counts: i32[:], steps: int):
+    count = 500
+    for _ in range(steps):
+        for i in range(count):
+            y[i] += x[i]
+        count += 1
+
+
 @pytest.fixture
 def skips(monkeypatch):
     """The launches that were not timed, with the stops asked for from the start."""
     seen, apply = [], repeats.Repeats._apply
     monkeypatch.setattr(repeats, "LEAST_VISITS", 0)
-    monkeypatch.setattr(running, "_SLICE", 1 << 10)
+    monkeypatch.setattr(running, "_SLICE", 1 << 6)
     monkeypatch.setattr(repeats.Repeats, "_apply", lambda *given: seen.append(apply(*given)))
     return seen
 
@@ -90,7 +120,10 @@ def inputs_of(kernel):
         (to_and_fro, True),
         (with_its_own_accesses, True),
         (steered_by_what_it_writes, False),
-        (steering_what_follows, False),
+        (steering_what_follows, True),
+        (swapping, True),
+        (keeping_a_count, True),
+        (growing, False),
     ],
 )
 def test_every_figure_is_as_without_skipping(function, is_skipped, device, skips):

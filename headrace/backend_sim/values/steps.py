@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from headrace.backend_sim.instances import Flattened, Shadow
@@ -44,11 +45,8 @@ def write_task(variant: Variant, flattened: Flattened, cut: Cut) -> TaskCode:
 class _Task:
     def __init__(self, variant: Variant, flattened: Flattened, cut: Cut) -> None:
         self._variant, function = variant, variant.function
-        self._steps, self._lags, self._repeated = (
-            flattened.design.steps[function],
-            flattened.lags,
-            flattened.repeated,
-        )
+        self._steps, self._lags = flattened.design.steps[function], flattened.lags
+        self._repeated = {part: number for number, part in enumerate(flattened.repeated)}
         self._sites = Sites(self._steps, variant.handshakes, function.loc)
         self._code = Code()
         self._frame = Frame(self._code, self._sites.words)
@@ -108,10 +106,9 @@ class _Task:
                     self._repeat(step)
                 case Branch():
                     self._branch(step)
-                case Launch() if step in self._repeated:
-                    self._repeated_launch(step)
                 case Launch():
-                    self._launch(step)
+                    with self._skippable(step):
+                        self._launch(step)
 
     def _branch(self, branch: Branch) -> None:
         then, otherwise = lambda: self._write_steps(branch.then), lambda: self._write_steps(branch.otherwise)
@@ -226,7 +223,7 @@ class _Task:
             assert isinstance(launch, Launch)
             self._unjoined[launch] = frame.hidden("unjoined")
             frame.write(self._unjoined[launch], 0)
-        with self._writer.loop(repeat.loop, records=True):
+        with self._writer.loop(repeat.loop, records=True), self._skippable(repeat):
             self._write_steps(repeat.steps)
         for launch in overlapped:
             assert isinstance(launch, Launch)
@@ -236,12 +233,17 @@ class _Task:
             with code.when(code.arithmetic("icmp sgt", unjoined, 1)):
                 self._recorder.handshake(self._sites.join[launch], code.arithmetic("sub", unjoined, 1))
 
-    def _repeated_launch(self, launch: Launch) -> None:
+    @contextlib.contextmanager
+    def _skippable(self, part: Repeat | Launch) -> Iterator[None]:
+        """Puts the stops that `repeats` uses round an iteration or a region, if it is one that repeats."""
+        if part not in self._repeated:
+            yield
+            return
         code, frame = self._code, self._frame
-        frame.store_field("detail", self._launches[launch])
+        frame.store_field("detail", self._repeated[part])
         self._stop()
-        with code.when(code.arithmetic("icmp eq", frame.load_field("skips_region"), 0)):
-            self._launch(launch)
+        with code.when(code.arithmetic("icmp eq", frame.load_field("skips"), 0)):
+            yield
         self._stop()
 
     def _stop(self) -> None:
