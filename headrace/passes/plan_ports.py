@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from headrace.errors import CompileError, Loc
@@ -18,6 +18,7 @@ from headrace.ir.walk import expressions, loads, map_expr, rewrite, with_express
 from headrace.passes.banks import Banks, Demand, buffer_bytes
 from headrace.passes.editing import Editor
 from headrace.passes.options import Options
+from headrace.passes.replication.ports import Ports, buffer_of, shared
 from headrace.passes.unrolling import exact_trips
 from headrace.passes.words.planning import word_bits
 
@@ -30,26 +31,24 @@ WRITE_BURST = 64
 _PAGE_BITS = 4096 * 8
 _LIMITS = {"width": (8, 1024), "latency": (0, 1 << 16), "burst": (1, 256), "outstanding": (1, 256)}
 
-Ports = dict[ir.Array, OffChip]
-
 
 def run(program: ir.Program, options: Options) -> ir.Program:
     top = program.top
     ports = _off_chip(top)
     if not ports:
         return program
-    bundles = _bundles(ports)
+    worded = word_bits(program)
+    bundles = _bundles(shared(program, ports, worded, options.target.device) if options.optimize else ports)
     banks = _banks(bundles, options.target, top.loc)
     wanted, written = _widths(program)[top.name], effects(program, top).writes
-    worded = word_bits(program)
     planned: Ports = {}
     for name, members in bundles.items():
         most = max(worded.get(array.name, wanted[array.name]) for array in members)
         needed = min(most, options.target.device.port_bits)
         burst = WRITE_BURST if options.optimize and any(array.name in written for array in members) else BURST
-        shared = _settings(members, needed, burst, top.loc)
+        common = _settings(members, needed, burst, top.loc)
         for array, memory in members.items():
-            own = replace(shared, same_as=memory.same_as, share=memory.share, by_words=array.name in worded)
+            own = replace(common, same_as=memory.same_as, share=memory.share, by_words=array.name in worded)
             planned[array] = replace(own, bundle=name, bank=banks[name])
     editor = Editor(program)
     editor.functions[top.name] = _connect(editor, top, planned)
@@ -110,14 +109,13 @@ def _checked(name: str, value: int | str, array: ir.Array, loc: Loc) -> int:
 def _banks(bundles: dict[str, Ports], target: Target, loc: Loc) -> dict[str, str]:
     """Each bundle gets the emptiest bank, except that all ports onto one buffer go where it is.
     A compute unit's share of an array is a buffer of its own."""
-    owners = {array.name: name for name, members in bundles.items() for array in members}
+    owners: dict[Hashable, str] = {}
     groups: dict[str, Ports] = defaultdict(dict)
     homes = {}
     for name, members in bundles.items():
-        original = next((memory.same_as for memory in members.values() if memory.same_as), None)
-        share = next((memory.share for memory in members.values() if memory.share), None)
-        homes[name] = owners[original] if original else name
-        homes[name] += f" of unit {share.unit}" if share else ""
+        buffers = [buffer_of(array, memory) for array, memory in members.items()]
+        homes[name] = next((owners[buffer] for buffer in buffers if buffer in owners), name)
+        owners.update(dict.fromkeys(buffers, homes[name]))
         groups[homes[name]].update(members)
     ports = Counter(homes.values())
     demands = {}

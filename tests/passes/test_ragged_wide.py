@@ -1,5 +1,7 @@
 """Vectorised ragged nests give the plain loop's results for any row pointers, at many entries a cycle."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -72,7 +74,7 @@ def test_any_row_pointers(function, settings):
     for given in pointers(np.random.default_rng(5)):
         assert_agree(kernel, *given, csim=False)
         assert kernel.simulate(*given).cycles > 0  # timed, with the real depths of the streams
-    assert_agree(kernel, *given, csim=settings.get("lanes") != 2)
+    assert_agree(kernel, *given, csim=function is off_diagonal)
 
 
 def test_empty_rows_may_point_anywhere():
@@ -123,3 +125,30 @@ def test_modelled_rate(longest, rate):
     given = arguments(np.random.default_rng(3), 400_000 // longest, longest)
     kernel = build(spmv, device="u280", clock_mhz=250, memory="board")
     assert len(given[1]) / kernel.estimate(*given).cycles > rate
+
+
+def test_ten_units_share_thirty_ports(tmp_path):
+    kernel = build(spmv, units=10, most=65536, device="u280", clock_mhz=250, memory="board")
+    given = arguments(np.random.default_rng(4), 10_000, 80, exact=True)
+    run = kernel.simulate(*given)
+    assert len(run.ports) == 30
+    assert len(given[1]) / run.cycles > 100
+    assert kernel.report().resources.uram == 10 * 8 * 8
+    given = arguments(np.random.default_rng(4), 301, 12, exact=True, shuffled=True)
+    assert_agree(kernel, *given)
+    kernel.emit(tmp_path, *given)
+    assert len(set(re.findall(r"HBM\[\d+\]", (tmp_path / "link.cfg").read_text()))) == 30
+
+
+def test_a_port_is_shared_only_by_streams_that_run_opposite_ways():
+    @hr.kernel(device="u280")
+    def added(a: i32[:], b: i32[:], c: i32[:]):
+        for i in hr.range(len(c), replicate=16, vectorize=4):
+            c[i] = a[i] + b[i]
+
+    given = [np.arange(20_003, dtype=np.int32) * factor for factor in (1, 3, 0)]
+    assert_agree(added, *given, csim=False)
+    run = added.simulate(*given)
+    assert len(run.ports) == 32
+    assert all(use.bytes_read for use in run.ports.values())
+    assert 20_003 / run.cycles > 30

@@ -3,7 +3,8 @@
     row_heads --> row_spans --runs--> load --words--> row_entries --> row_tails
                       '--------------spans-----------------^
 
-`nest` says whether it applies, `groups` writes the heads and the tails, and `copies` serves the gathers.
+`nest` says whether it applies, `groups` writes the heads and the tails, `copies` serves the gathers,
+and `scans` the sums.
 """
 
 from __future__ import annotations
@@ -25,12 +26,12 @@ def region(nest: Nest, original: ir.Loop, code: WideCode, options: Options) -> i
     loaders = {source: Loader(source, nest.lanes, code) for source in dict.fromkeys(nest.sources.values())}
     entries = Entries(nest, loaders, copies, code)
     ends, spans = Ends(nest, entries.context, code), Spans(nest, entries.context, code)
-    # No entry starts before the copies are full. So a source may follow them, through the same port.
-    early = [statement for each in copies.values() for statement in each.sent()]
     runs, loads = [], []
-    for source, loader in loaders.items():
+    for feed, (source, loader) in enumerate(loaders.items()):
+        # No entry starts before the copies are full. So a source may follow them, through the same port.
+        early = [s for each in copies.values() if feed < len(each.loaders) for s in each.sent(feed)]
         stream, body = loader.by_runs()
-        loads.append(Part(f"load_{source.array.name}", (*(() if runs else early), *body), ()))
+        loads.append(Part(f"load_{source.array.name}", (*early, *body), ()))
         runs.append(stream)
     parts = [
         ends.heads(),

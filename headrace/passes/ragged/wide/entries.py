@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
 
-from headrace.hardware.units import units_for
 from headrace.ir import nodes as ir
 from headrace.ir.build import FALSE, TRUE, cast, const
 from headrace.ir.liveness import live_before
@@ -14,12 +12,12 @@ from headrace.ir.walk import assigned, statements
 from headrace.passes.memory.elements import index_checks
 from headrace.passes.options import Options
 from headrace.passes.outlining import Part, substituted
-from headrace.passes.ragged.sums import Fold, segmented
 from headrace.passes.ragged.wide.code import WideCode
 from headrace.passes.ragged.wide.copies import Copies
 from headrace.passes.ragged.wide.groups import by_row
 from headrace.passes.ragged.wide.loaders import Loader
 from headrace.passes.ragged.wide.nest import Nest, Source
+from headrace.passes.ragged.wide.scans import Scan
 from headrace.passes.ragged.wide.spans import new_span
 from headrace.passes.rows.normal_form import access_of
 
@@ -36,7 +34,7 @@ class Entries:
         self.terms = {
             f: code.vector(f"{f.variable.name}_terms", f.variable.type, nest.lanes) for f in nest.folds
         }
-        self.edges = [code.var("edge", I8) for _ in range(nest.group + 1)]  # as lanes of this word
+        self.edges = [code.var("edge", I8) for _ in range(nest.group + 1)]  # see `scans`
         self.entry = self._entry()
         self.context = live_before(self.entry) & {*assigned(nest.rows.head), nest.rows.outer.counter}
         self.span = new_span(code, nest.group, self.context)
@@ -68,11 +66,11 @@ class Entries:
         code, span, lanes = self.code, self.span, self.nest.lanes
         starts, opens, closes = (code.var(stem, BOOL) for stem in ("starts", "opens_group", "closes_group"))
         word, opening, folding = code.var("word"), list[ir.Stmt](), list[ir.Stmt]()
-        for fold in self.nest.folds:
-            for row in range(self.nest.group):
-                before, each = self._folded(fold, row, opens, options)
-                opening += before
-                folding += each
+        for fold, terms in self.terms.items():
+            scan = Scan(fold, terms, self.edges, code)
+            before, scanned = scan.into(self.sums[fold.variable], opens, options.target)
+            opening += before
+            folding += scanned
         onward = (
             code.assign(span.ends, code.op("eq", span.steps, 2)),
             code.assign(span.steps, code.op("sub", span.steps, 1)),
@@ -111,7 +109,7 @@ class Entries:
         for row, edge in enumerate(self.edges):
             ahead = code.op("sub", code.load(self.span.edges, row), self.base)
             body.append(
-                code.assign(edge, cast(code.op("min", code.op("max", ahead, 0), lanes), I8, code.loc))
+                code.assign(edge, cast(code.op("min", code.op("max", ahead, -1), lanes + 1), I8, code.loc))
             )
         context = []
         for variable, held in self.span.context.items():
@@ -119,43 +117,9 @@ class Entries:
             for row in range(1, self.nest.group):
                 value = code.op("select", code.op("ge", lane, self.edges[row]), code.load(held, row), value)
             context.append(code.assign(variable, value))
+        is_entry = code.all(code.op("ge", lane, self.edges[0]), code.op("lt", lane, self.edges[-1]))
         each = (
             *(code.store(terms, [self.lane], fold.neutral) for fold, terms in self.terms.items()),
-            *code.when(self._between(lane, self.edges[0], self.edges[-1]), (*context, *self.entry)),
+            *code.when(is_entry, (*context, *self.entry)),
         )
         return *body, code.lanes(self.lane, lanes, each)
-
-    def _between(self, lane: ir.Expr, low: ir.Var, high: ir.Var) -> ir.Expr:
-        return self.code.all(self.code.op("ge", lane, low), self.code.op("lt", lane, high))
-
-    def _folded(self, fold: Fold, row: int, opens: ir.Var, options: Options) -> tuple[ir.Body, ir.Body]:
-        """What comes before the steps, and what each does to leave the row's total so far in `sums`."""
-        code, scalar = self.code, fold.variable.type
-        low, high = list(pairwise(self.edges))[row]
-        own = [
-            code.op(
-                "select",
-                self._between(const(lane, I8), low, high),
-                code.load(self.terms[fold], lane),
-                fold.neutral,
-            )
-            for lane in range(self.nest.lanes)
-        ]
-        total, part = code.var(f"{fold.variable.name}_total", scalar), code.var("part", scalar)
-        tree, kept = self._tree(fold.operator, own), code.store(self.sums[fold.variable], [row], total)
-        if not scalar.is_float:
-            running = code.op(fold.operator, code.op("select", opens, fold.neutral, total), part)
-            return (code.assign(total, fold.neutral),), (
-                code.assign(part, tree),
-                code.assign(total, running),
-                kept,
-            )
-        stages = units_for(options.target).float_core(fold.operator, scalar.bits).stages
-        folded = segmented(fold, total, opens, stages, code)
-        return folded.opening, (code.assign(total, tree), *folded.each, kept)
-
-    def _tree(self, operator: str, terms: Sequence[ir.Expr]) -> ir.Expr:
-        half = len(terms) // 2
-        if not half:
-            return terms[0]
-        return self.code.op(operator, self._tree(operator, terms[:half]), self._tree(operator, terms[half:]))

@@ -18,8 +18,8 @@ from headrace.passes.rows.code import Code
 from headrace.passes.rows.normal_form import access_of, is_steady, stride
 
 MAX_LANES = 64
-_LANES_FOR_A_ROW, _MOST_ROWS = 4, 8
-_MAX_FOLDS = 4  # each has a tree over the lanes for every row of a group
+_LANES_FOR_A_ROW, _MOST_ROWS = 2, 8
+_MAX_FOLDS = 4  # each has a scan across the lanes
 
 
 class Source(NamedTuple):
