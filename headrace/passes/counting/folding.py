@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from headrace.ir import nodes as ir
@@ -55,19 +54,22 @@ class Folder:
         return not own.issuperset((*done.writes, *done.gets, *done.puts)) or bool(exposed & changed)
 
     def _in_stretches(self, loop: ir.Loop, uses: _Uses, totals: Sequence[ir.Var]) -> ir.Body:
-        """Between two turning points, iterations that are a period apart count alike."""
+        """Between two turning points, iterations that are a period apart count alike.
+
+        The last period is the one that runs, so that variables end as they would have.
+        """
         loc, at = loop.loc, partial(op, loc=loop.loc)
         trips, done, end, phase, stretch = map(self._fresh, ("trips", "done", "end", "phase", "stretch"))
-        length, period = at("sub", end, done), const(uses.period)
-        later = at("quot", at("sub", at("sub", length, phase), const(1)), period)  # iterations like this one
+        period = const(uses.period)
+        skipped = at("quot", at("sub", phase, done), period)  # the earlier iterations like this one
         before = [self._fresh("before") for _ in totals]
-        value = at("add", loop.start, at("mul", at("add", done, phase), const(loop.step)))
+        value = at("add", loop.start, at("mul", phase, const(loop.step)))
         sample = (
             *(ir.Assign(old, total, loc) for old, total in zip(before, totals, strict=True)),
             ir.Assign(loop.counter, value, loc),
             *loop.body,
             *(
-                ir.Assign(total, at("add", total, at("mul", at("sub", total, old), later)), loc)
+                ir.Assign(total, at("add", total, at("mul", at("sub", total, old), skipped)), loc)
                 for old, total in zip(before, totals, strict=True)
             ),
         )
@@ -78,15 +80,14 @@ class Folder:
                 point = at("add", at("quot", ahead, const(abs(loop.step))), const(past))
                 is_next = at("and", at("gt", point, done), at("lt", point, end))
                 ends.append(ir.Assign(end, at("select", is_next, point, end), loc))
-        phases = replace(loop, counter=phase, start=const(0), step=1, body=sample)
-        count = self._fresh("phases")
+        first = self._fresh("first")
         body = (
             *ends,
-            ir.Assign(count, at("min", length, period), loc),
-            replace(phases, stop=count),
+            ir.Assign(first, at("max", done, at("sub", end, period)), loc),
+            ir.Loop(phase, first, end, 1, sample, loop.hints, loc),
             ir.Assign(done, end, loc),
         )
-        stretches = replace(phases, counter=stretch, stop=const(2 * len(uses.turns) + 1), body=body)
+        stretches = ir.Loop(stretch, const(0), const(2 * len(uses.turns) + 1), 1, body, loop.hints, loc)
         return ir.Assign(trips, trip_count(loop), loc), ir.Assign(done, const(0), loc), stretches
 
     def _fresh(self, stem: str) -> ir.Var:

@@ -10,7 +10,7 @@ from headrace.errors import Loc
 from headrace.ir import nodes as ir
 from headrace.ir.build import const, op
 from headrace.ir.types import I64
-from headrace.ir.walk import bodies, expressions, statements
+from headrace.ir.walk import bodies, breaks, expressions, statements
 from headrace.passes.counting.arithmetic import Kind, Tally, tally
 from headrace.passes.counting.flow import Flow, Node, fields, reads
 from headrace.passes.counting.folding import Folder
@@ -30,7 +30,7 @@ class Counting:
         self._swayed = flow.swayed_by(hidden)
         self.tallies: dict[ir.Stmt, Tally] = {}
         self.is_exact = True
-        self.unknown_loop: Loc | None = None  # one that holds arithmetic, and cannot be counted
+        self.unknown_loop: Loc | None = None  # one that bears on the count, and whose trips are unknown
         self.open_branches: set[ir.Stmt] = set()
         self.kinds: dict[str, dict[Kind, None]] = {}  # of each function and its tasks
         roots: list[Node] = []
@@ -39,6 +39,10 @@ class Counting:
             self.tallies.update((each, tally(flow, function, each)) for each in statements(function.body))
             roots += self._steering(function, function.body)
         self.needed = flow.everything() if keeps_all else flow.needed_by(roots)
+        for function in source.functions:
+            for each in statements(function.body):
+                if isinstance(each, ir.Loop) and each in self.needed:
+                    self._check_known(function, each)
         self.built: dict[str, ir.Function] = {}
 
     def program(self) -> ir.Program:
@@ -73,12 +77,13 @@ class Counting:
             self.open_branches.add(statement)
         yield from self._known(function, *expressions(statement))
         if isinstance(statement, ir.Loop):
-            if self.is_unknown(function, *expressions(statement)):
-                self.unknown_loop = statement.loc
-            for leaving, conditions in _exits(statement.body, ()):
-                if self.is_unknown(function, *conditions):
-                    self.unknown_loop = statement.loc
-                yield leaving
+            self._check_known(function, statement)
+            yield from (leaving for leaving, _ in _exits(statement.body, ()))
+
+    def _check_known(self, function: ir.Function, loop: ir.Loop) -> None:
+        conditions = (each for _, around in _exits(loop.body, ()) for each in around)
+        if self.is_unknown(function, *expressions(loop), *conditions):
+            self.unknown_loop = loop.loc
 
     def _known(self, function: ir.Function, *roots: ir.Expr) -> list[Node]:
         if self.is_unknown(function, *roots):
@@ -112,10 +117,8 @@ class _Rewriter:
         match old:
             case ir.If():
                 then, otherwise = self._body(old.then), self._body(old.otherwise)
-                if old in self._counting.open_branches and old not in self._needed:
+                if old in self._counting.open_branches and not breaks((*then, *otherwise)):
                     return (*then, *otherwise)
-                if old in self._counting.open_branches:  # what it steers is run on blanks
-                    return (replace(old, then=then, otherwise=otherwise),)
                 return (replace(old, then=then, otherwise=otherwise),) if then or otherwise else ()
             case ir.Loop():
                 body = self._body(old.body)
