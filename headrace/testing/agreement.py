@@ -16,7 +16,7 @@ from headrace.testing import latitude
 from headrace.testing.checks import checked_amount, checked_kernel
 from headrace.testing.differences import EXACT, Neighbours, Tolerance, first_difference, part_of
 from headrace.testing.latitude import Latitude
-from headrace.testing.outcomes import Outcome, outcome
+from headrace.testing.outcomes import Outcome, map_leaves, outcome
 
 Key = Callable[[Outcome], Any]
 
@@ -95,7 +95,8 @@ def assert_agrees(
     loose = _comparison(kernel, args, allowed, rtol, atol, key)
     simulated = simulator_outcome(kernel, args)
     if python:
-        loose.require(simulated, python_outcome(kernel, args), f"{name}: the simulator differs from CPython")
+        reference = python_outcome(kernel, map_leaves(args, _in_c_order))
+        loose.require(simulated, reference, f"{name}: the simulator differs from CPython")
     if csim:
         # Timing may change the order of a sum, and nothing else lets the C++ round otherwise.
         strict = loose if loose.polls_at else Comparison(kernel.parameter_names, key=key)
@@ -131,6 +132,11 @@ def simulator_outcome(kernel: Kernel, args: Sequence[Any]) -> Outcome:
 def python_outcome(kernel: Kernel, args: Sequence[Any]) -> Outcome:
     with np.errstate(all="ignore"):
         return outcome(kernel.python, args)
+
+
+def _in_c_order(value: Any) -> Any:
+    """NumPy's `.sum()` follows the order in memory, and a kernel's is always C's."""
+    return value.copy() if isinstance(value, np.ndarray) and not value.flags.c_contiguous else value
 
 
 def _comparison(

@@ -94,6 +94,15 @@ def test_what_numpy_rounds_otherwise_has_a_small_tolerance(function, dtype, caus
         assert_agrees(spoiled(apply, "python", lambda _, x: np.multiply(x, 1.001, out=x).base), x, csim=False)
 
 
+def test_a_sum_agrees_whatever_the_order_in_memory():
+    @hr.kernel
+    def whole(a: f32[:, :]):
+        return a.sum()
+
+    a = noise(6000).reshape(60, 100).T
+    assert assert_agrees(whole, a, csim=False).value == a.copy().sum() != a.sum()
+
+
 def test_a_python_number_adopts_the_type_that_the_kernel_gives_it():
     @hr.kernel
     def floor(x: f32):
