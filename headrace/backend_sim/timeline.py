@@ -55,8 +55,9 @@ class _Gauges:
         self.moved: list[NDArray[np.int64]] = []
         self.fills: list[list[int]] = []
 
-    def read(self) -> None:
-        totals, now = np.array([total.value for total in self._totals]), self._model.machine.now
+    def read(self, ago: int = 0) -> None:
+        """As they stood some cycles `ago`, if nothing has happened since."""
+        totals, now = np.array([total.value for total in self._totals]), self._model.machine.now - ago
         for times, added in self._repeats.skipped() if self._repeats else ():
             totals += times * np.array(added)
         for process in self._processes:
@@ -64,7 +65,7 @@ class _Gauges:
                 totals[self._cells[process.blocker][0]] += now - process.due
         waits = np.zeros((len(self.instances), len(_WAITS)), np.int64)
         np.add.at(waits, (self._rows, self._states), totals[self._sites])
-        self.cycles.append(self._model.cycle)
+        self.cycles.append(self._model.cycle - ago)
         self.waits.append(waits)
         self.moved.append(totals[self._channels])
         self.fills.append([fifo.puts - fifo.gets for fifo in self._fifos])
@@ -80,17 +81,26 @@ def sample(running: Running, repeats: Repeats | None, cycles: int, slices: int) 
         if model.cycle >= edge:
             continue
         model.machine.until = edge - 1
+        if repeats:
+            repeats.watch()
+        skips = _skips(repeats)
         event = running.proceed(repeats)
+        if event is Event.TIME_UP and model.cycle > edge and _skips(repeats) == skips:
+            gauges.read(ago=model.cycle - edge)  # the engine went straight on to its next event
         gauges.read()
         if event is not Event.TIME_UP:
             break
     if not model.machine.finished or statistics.cycles_of(model.cycle) != cycles:
         return None
-    return _sliced(model, gauges, np.array(edges), bool(repeats and repeats.skipped()))
+    return _sliced(model, gauges, np.array(edges), _skips(repeats) > 0)
+
+
+def _skips(repeats: Repeats | None) -> int:
+    return sum(times for times, _ in repeats.skipped()) if repeats else 0
 
 
 def _sliced(model: Model, gauges: _Gauges, edges: NDArray[np.int64], is_averaged: bool) -> Timeline:
-    """A reading is late where nothing happened for a while, so totals are interpolated to the edges."""
+    """Where a quiet stretch or a skipped launch passes edges, the totals there are interpolated."""
 
     def rate(totals: NDArray[np.int64]) -> NDArray[np.float64]:
         return np.asarray(np.diff(np.interp(edges, gauges.cycles, totals)) / np.diff(edges))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from headrace.api.display import scaled
 
-_MOST_TICKS = 7
+_MOST_TICKS = 9
 
 
 def si(value: float, unit: str = "") -> str:

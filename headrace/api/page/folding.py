@@ -9,6 +9,7 @@ from typing import TypeVar
 
 _T = TypeVar("_T")
 _NUMBER = re.compile(r"(?:[_#]\d+|\[\d+\])+(?=$|[._])")
+_LETTERS = 26
 _ARRAY = 4  # like things, which are folded before pairs and triples are
 
 
@@ -37,3 +38,18 @@ def fold(things: Iterable[_T], kind: Callable[[_T], Hashable], most: int) -> lis
 
 def label(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else stem(names[0])
+
+
+def short(name: str, among: Sequence[str]) -> str:
+    """Of a long path, the end that tells it from those that it is `among`."""
+    if len(name) <= _LETTERS:
+        return name
+    parts = name.split(".")
+    others = [other.split(".") for other in among if other != name]
+    telling = next(
+        (n for n in range(1, len(parts)) if all(other[-n:] != parts[-n:] for other in others)), len(parts)
+    )
+    text = ".".join(parts[-telling:])
+    if len(text) > _LETTERS and telling > 2:
+        text = f"{parts[-telling]}…{parts[-1]}"
+    return text if len(text) <= _LETTERS else f"{text[:15]}…{text[16 - _LETTERS :]}"

@@ -14,7 +14,7 @@ from headrace.backend_sim.instances import Flattened, Instance
 from headrace.backend_sim.results import Timing
 
 _UNFOLDED_TERMINALS, _MOST_TERMINALS = 8, 24
-_LETTER, _LETTERS = 7.3, 26  # the pixels of one, and the most in a label
+_LETTER = 7.3  # pixels
 _MOSAIC_WIDTH, _MOST_TILES = 128, 4096
 
 
@@ -38,7 +38,7 @@ class Node:
 
     @property
     def label(self) -> str:
-        name = self.name if len(self.name) <= _LETTERS else f"{self.name[:9]}…{self.name[10 - _LETTERS :]}"
+        name = self.tasks.label if self.tasks else folding.short(self.name, ())
         return name if self.count == 1 else f"{name} \N{MULTIPLICATION SIGN}{self.count:,}"
 
     @property
@@ -47,7 +47,7 @@ class Node:
         if not self.tasks:
             return max(width, 44), 28
         tiles = self.mosaic.rows * self.mosaic.pitch + 8 if self.mosaic else 0
-        return max(width, _MOSAIC_WIDTH + 20 if tiles else 124), (58 if self.tasks.shares else 32) + tiles
+        return max(width, _MOSAIC_WIDTH + 20 if tiles else 124), (58 if self.tasks.shares else 44) + tiles
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _nodes(
     for group in groups:
         if not group.holds_region or any(member in ends for member in group.members):
             number.update(dict.fromkeys(group.members, len(nodes)))
-            nodes.append(Node(group.label, len(group.members), "task", group, _mosaic(group)))
+            nodes.append(Node(group.name, len(group.members), "task", group, _mosaic(group)))
     terminals = [end for end in ends if isinstance(end, Terminal)]
     folded = folding.fold(terminals, lambda end: (folding.stem(end.name), end.is_sink), _UNFOLDED_TERMINALS)
     is_crowded = len(folded) > _MOST_TERMINALS
@@ -111,7 +111,7 @@ def _mosaic(group: Tasks) -> Mosaic | None:
     if not 1 < count <= _MOST_TILES or not group.shares:
         return None
     side = math.isqrt(count)
-    columns = side if side * side == count > 16 else max(min(count, 16), 2 * side)
+    columns = side if side * side == count >= 16 else max(min(count, 16), 2 * side)
     pitch = min(_MOSAIC_WIDTH // columns, 12)
     tile = pitch - (pitch > 2)
     paths: dict[str, str] = defaultdict(str)

@@ -36,6 +36,10 @@ class Line:
     loops: list[LoopReport] = field(default_factory=list)  # its copies that differ, slowest first
     remarks: list[Remark] = field(default_factory=list)
 
+    @property
+    def is_marked(self) -> bool:
+        return bool(self.loops or self.remarks)
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -60,9 +64,10 @@ def listings(report: Report, functions: Iterable[Loc]) -> list[Listing]:
 
     for loc in functions:
         line_at(loc)
-    distinct = {(loop.file, loop.line, loop.ii, loop.depth, loop.limit): loop for loop in report.loops}
-    for loop in sorted(distinct.values(), key=lambda loop: (-(loop.ii or 0), -(loop.depth or 0))):
-        line_at(loop).loops.append(loop)
+    for loop in sorted(report.loops, key=lambda loop: (-(loop.ii or 0), -(loop.depth or 0))):
+        copies = line_at(loop).loops
+        if not any(each.ii == loop.ii and (loop.ii == 1 or each.limit == loop.limit) for each in copies):
+            copies.append(loop)
     for remark in report.remarks:
         line_at(remark).remarks.append(remark)
     return [Listing(file, list(_excerpts(file, lines))) for file, lines in marked.items()]

@@ -35,7 +35,7 @@ class Terminal:
 class Link:
     source: Instance | Terminal
     target: Instance | Terminal
-    kind: Literal["stream", "buffer", "memory"]
+    kind: Literal["stream", "buffer", "memory", "result"]
     name: str
 
 
@@ -54,6 +54,10 @@ def links(flattened: Flattened) -> Iterator[Link]:
                 )
                 pair = (instance, outside) if is_outward else (outside, instance)
                 yield Link(pair[0], pair[1], outside.kind, symbol.name)
+        children = (child for tasks in instance.children.values() for child in tasks.values())
+        for child in children if uses[instance.function] else ():
+            if child.function.results:
+                yield Link(child, instance, "result", f"the result of {child.name}")
         for reader in instance.hands_over:
             yield Link(instance, reader, "buffer", "ping-pong buffer")
     for origin, users in ends.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from headrace.backend_sim.timeline import Timeline
 
 STATES = ("busy", "starved", "blocked")
-_UNFOLDED = 24
+_UNFOLDED = 12
 _MOST_GROUPS = 48
 _MEMBERS_SHOWN = 12
 
@@ -27,10 +28,15 @@ _MEMBERS_SHOWN = 12
 class Tasks:
     """One task, or several that are shown as their mean."""
 
-    label: str
+    name: str
     members: list[Instance]  # in source order
     timing: Timing | None
     is_bottleneck: bool = False
+    among: Sequence[str] = ()  # the names of those that are shown beside it
+
+    @cached_property
+    def label(self) -> str:
+        return folding.short(self.name, self.among)
 
     @cached_property
     def shares(self) -> dict[str, float]:
@@ -53,7 +59,8 @@ class Tasks:
 
     @cached_property
     def each(self) -> list[Tasks]:
-        return [Tasks(member.name, [member], self.timing) for member in self.members]
+        names = [member.name for member in self.members]
+        return [Tasks(member.name, [member], self.timing, among=names) for member in self.members]
 
     @cached_property
     def rank(self) -> tuple[bool, bool, int]:
@@ -80,9 +87,11 @@ def grouped(flattened: Flattened, timing: Timing | None) -> list[Tasks]:
     """In source order. Past a limit, the least occupied are one last group."""
     limiting = most_occupied(flattened, timing) if timing else None
     instances = flattened.instances[1:] or flattened.instances
+    folded = folding.fold(instances, _kind, _UNFOLDED)
+    names = [folding.label([each.name for each in members]) for members in folded]
     groups = [
-        Tasks(folding.label([each.name for each in members]), members, timing, limiting in members)
-        for members in folding.fold(instances, _kind, _UNFOLDED)
+        Tasks(name, members, timing, limiting in members, names)
+        for name, members in zip(names, folded, strict=True)
     ]
     if len(groups) <= _MOST_GROUPS:
         return groups

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from headrace.api.page import folding
 from headrace.api.page.charts import steps
@@ -65,7 +66,7 @@ def fifos(timing: Timing, timeline: Timeline | None) -> list[Fifos]:
         uses = [streams[name] for name in names]
         fullest = max(uses, key=lambda use: use.peak)
         fill = np.mean([timeline.streams[name] for name in names], axis=0) if timeline else None
-        history = "" if fill is None else steps(fill / fullest.depth)
+        history = "" if fill is None else _history(fill)
         full = sum(use.peak >= use.depth for use in uses)
         rows.append(Fifos(folding.label(names), len(names), full, fullest, history))
     return sorted(rows, key=lambda row: (-row.use.peak / row.use.depth, -row.use.tokens))
@@ -83,10 +84,15 @@ def ports(design: Design, timing: Timing, timeline: Timeline | None) -> list[Por
         own = bits / 8 * hertz * (2 if use.bytes_read and use.bytes_written else 1)
         limit = target.bank(bank).bytes_per_cycle * hertz if bank else own
         others = max(on_bank[bank] - use.bytes_per_second, 0) if bank else 0
-        history = steps(timeline.ports[bundle] * hertz / limit) if timeline else ""
+        history = _history(timeline.ports[bundle]) if timeline else ""
         arrays = [name for name, _ in behind[bundle]]
         rows.append(Port(bundle, arrays, bank, bits, use, limit, own, others, history))
     return sorted(rows, key=lambda row: -row.use.bytes_per_second / min(row.limit, row.own_limit))
+
+
+def _history(row: NDArray[np.float64]) -> str:
+    """To its own scale, since the bar beside it gives the size."""
+    return steps(row / (row.max() or 1))
 
 
 def resources(report: Report, device: Device) -> list[Resource]:
