@@ -52,9 +52,10 @@ class Energy(Displayed):
 
 
 def energy(run: Run, seconds: float) -> Energy:
-    model, launches = power_model(run._build.options.target.device), run._launches()
-    clocked = sum(lut_equivalents(each.report.resources) * (each.cycles or 0) for each in launches)
-    moved = sum(use.bytes_read + use.bytes_written for each in launches for use in each.ports.values())
+    model, clocked, moved = power_model(run._build.options.target.device), 0.0, 0
+    for each in run._launches():
+        clocked += lut_equivalents(each.report.resources) * (each.cycles or 0)
+        moved += sum(use.bytes_read + use.bytes_written for use in each.ports.values())
     return Energy(
         seconds,
         model.static_watts * seconds,

@@ -109,24 +109,20 @@ def _device_row(device: Device, outcome: Run | Exception) -> Platform:
     if isinstance(outcome, Exception):
         status: Status = "fails" if isinstance(outcome, SimulationError) else "does not compile"
         return Platform(device.name, status, _cause(outcome))
+    designs = {each._build: each._snapshot for each in outcome._launches()}
     try:
-        _check_fits(outcome)
+        for build, snapshot in designs.items():  # as `emit` would: the chip, its dies and the board's memory
+            sample = Sample.of(build.translation, snapshot.kept if snapshot else {}, build.rings())
+            check_design(build.emitted.design, sample)
     except CompileError as error:
         return Platform(device.name, "does not fit", error.cause)
     energy, room = outcome.energy, asdict(device.room)
     assert energy is not None
-    used = [asdict(build.report.resources) for build in {each._build for each in outcome._launches()}]
+    used = [asdict(build.report.resources) for build in designs]
     tight = ", ".join(kind.upper() for kind in room if any(each[kind] > room[kind] for each in used))
     note = tight and f"it takes more {tight} than the device's room, and may not route at this clock"
     figures = outcome.seconds, energy.joules, energy.watts, outcome.report.clock_mhz, energy.extrapolated
     return Platform(device.name, "ok", note, *figures, run=outcome)
-
-
-def _check_fits(run: Run) -> None:
-    """As `emit` does: the logic on the chip and its dies, and the arrays in the board's memory."""
-    for build, snapshot in {each._build: each._snapshot for each in run._launches()}.items():
-        sample = Sample.of(build.translation, snapshot.kept if snapshot else {}, build.rings())
-        check_design(build.emitted.design, sample)
 
 
 def _cpu_row(

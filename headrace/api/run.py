@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +74,7 @@ class Run(Displayed):
 
         return None if self.seconds is None else energy(self, self.seconds)
 
-    def _launches(self) -> Sequence[Run]:
+    def _launches(self) -> Iterable[Run]:
         """The runs of single kernels that make up this one."""
         return (self,)
 

@@ -65,7 +65,7 @@ class Snapshot:
         return self._inputs
 
     def lean(self) -> Snapshot:
-        """Without the larger copies. Ask before the caller's arrays can change."""
+        """Without the larger copies."""
         lean = copy.copy(self)
         lean._inputs, lean._borrowed, lean._lost = dict(self._inputs), dict(self._borrowed), list(self._lost)
         lean._is_lean, lean._originals = True, {}

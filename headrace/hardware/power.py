@@ -29,9 +29,10 @@ def _model(part: str, family: str, is_board: bool) -> PowerModel:
     fits = table("power")
     card, embedded = fits["card"], fits["embedded"]
     if re.match(card["parts"], part):
-        if is_board and re.match(card["measured_parts"], part):
-            return PowerModel(*card["fit"], "fitted to published readings of the U50 and the U280", False)
-        return PowerModel(*card["fit"], "extrapolated from the U50 and the U280", True)
+        static, logic, byte = card["fit"]
+        is_read = is_board and bool(re.match(card["measured_parts"], part))
+        basis = "fitted to published readings of" if is_read else "extrapolated from"
+        return PowerModel(static, logic, byte, f"{basis} the U50 and the U280", not is_read)
     static, logic, byte = embedded["fit"]
     if family == "7-series":
         return PowerModel(static, logic, byte, "extrapolated from the DE10-Nano", True)

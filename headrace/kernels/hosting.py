@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections import OrderedDict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -118,25 +118,43 @@ def without_inputs(run: hr.Run) -> hr.Run:
     return hr.Run(run.value, run._timing, run._build, run._snapshot and run._snapshot.lean())
 
 
+class Relaunched(hr.Run):
+    """Too many launches to keep. The tables are the `longest`'s, and `again` estimates them all afresh."""
+
+    __slots__ = ("_again",)
+
+    def __init__(
+        self, longest: hr.Run, value: Any, cycles: int, again: Callable[[], Iterable[hr.Run]]
+    ) -> None:
+        timing = longest._timing and dataclasses.replace(longest._timing, cycles=cycles)
+        super().__init__(value, timing, longest._build, longest._snapshot)
+        self._again = again
+
+    def with_value(self, value: Any) -> Relaunched:
+        return Relaunched(self, value, self.cycles or 0, self._again)
+
+    def _launches(self) -> Iterable[hr.Run]:
+        return self._again()
+
+
 class Joined(hr.Run):
     """Runs that follow each other. Their times add up, and the report and the tables are the longest's."""
 
-    __slots__ = ("_idle", "runs")
+    __slots__ = ("runs",)
 
-    def __init__(self, runs: Sequence[hr.Run], value: Any = None, idle: int = 0) -> None:
-        """`idle` is the cycles that the device spends between them."""
-        self.runs, self._idle = tuple(runs), idle
+    def __init__(self, runs: Sequence[hr.Run], value: Any = None) -> None:
+        self.runs = tuple(runs)
         longest = max(runs, key=lambda run: run.cycles or 0)
-        cycles = idle + sum(run.cycles or 0 for run in runs)
+        cycles = sum(run.cycles or 0 for run in runs)
         timing = longest._timing and dataclasses.replace(longest._timing, cycles=cycles)
         first = next(run for run in runs if run._build is longest._build)
         super().__init__(value, timing, first._build, first._snapshot)
 
     def with_value(self, value: Any) -> Joined:
-        return Joined(self.runs, value, self._idle)
+        return Joined(self.runs, value)
 
-    def _launches(self) -> Sequence[hr.Run]:
-        return [each for run in self.runs for each in run._launches()]
+    def _launches(self) -> Iterable[hr.Run]:
+        return (each for run in self.runs for each in run._launches())
 
     @entry_point
     def emit(self, directory: str | os.PathLike[str], *, force: bool = False) -> Path:

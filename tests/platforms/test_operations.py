@@ -191,11 +191,17 @@ def test_library_estimates():
 
 
 def test_joined_runs_add_up():
-    a = np.random.default_rng(0).random((70, 70), np.float32)
-    lower = scipy.sparse.diags([1.0, 2.0], [-1, 0], (30, 30), "csr")
-    for run in lapack.getrf(a, device="zcu104"), sparse.sptrsv(lower, np.ones(30), design="levels"):
-        parts = [each.roofline for each in run.runs]
-        assert len(parts) > 2 and run.roofline.seconds == run.seconds
-        assert run.roofline.operations == sum(each.operations for each in parts) > 0
-        assert run.roofline.bytes == sum(each.bytes for each in parts)
-        assert run.energy.joules >= sum(each.energy.joules for each in run.runs) * (1 - 1e-12)
+    run = lapack.getrf(np.random.default_rng(0).random((70, 70), np.float32), device="zcu104")
+    parts = [each.roofline for each in run.runs]
+    assert len(parts) > 2 and run.roofline.seconds == run.seconds
+    assert run.roofline.operations == sum(each.operations for each in parts) >= 2 * 70**3 // 3
+    assert run.roofline.bytes == sum(each.bytes for each in parts)
+    assert run.energy.joules == pytest.approx(sum(each.energy.joules for each in run.runs))
+
+
+def test_every_launch_of_a_level_solver_counts():
+    chains = (scipy.sparse.diags([1.0, 2.0], [-1, 0], (n, n), "csr") for n in (10, 20, 30))
+    runs = [sparse.sptrsv(a, np.ones((a.shape[0], 1)), design="levels") for a in chains]
+    short, medium, long = (run.roofline.operations for run in runs)
+    assert long - medium == medium - short >= 3 * 10
+    assert runs[1].energy.memory_joules > 1.5 * runs[0].energy.memory_joules

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import headrace as hr
-from headrace.kernels.hosting import Joined, configured, device_of, launch, real, whole, without_inputs
+from headrace.kernels.hosting import Array, Relaunched, configured, device_of, launch, real, whole
 from headrace.kernels.sparse.sizing import element_of, ram_for
 from headrace.kernels.sparse.triangular.analysis import LevelSets, starts_of
 from headrace.kernels.sparse.triangular.device.channels import BATCH, sptrsv_channel
@@ -107,13 +108,14 @@ def levels(
     if not 0 <= real("launch_us", launch_us, np.dtype(np.float64)) < np.inf:
         raise ValueError(f"launch_us must be finite, and 0 or more, not {launch_us}")
     kernel, (starts, _, *entries), x = _prepare(sptrsv_level, sets, b, settings)
-    runs: list[hr.Run] = []
-    longest = None
-    for first, stop in list(pairwise(sets.level_starts)) or [(0, 0)]:
-        run = launch(kernel, first, stop, sets.order, starts, *entries, b, x, estimate=estimate)
-        runs.append(without_inputs(run))
+
+    def launches(b: Array, x: Array, estimate: bool) -> Iterator[hr.Run]:
+        for first, stop in list(pairwise(sets.level_starts)) or [(0, 0)]:
+            yield launch(kernel, first, stop, sets.order, starts, *entries, b, x, estimate=estimate)
+
+    cycles, longest, absent = 0, None, hr.like(x.shape, x.dtype)
+    for run in launches(b, x, estimate):
+        cycles += (run.cycles or 0) + round(launch_us * run.report.clock_mhz)
         longest = max(longest or run, run, key=lambda each: each.cycles or 0)
     assert longest is not None
-    joined = Joined(runs, x, idle=len(runs) * round(launch_us * longest.report.clock_mhz))
-    joined._snapshot = longest._snapshot
-    return joined
+    return Relaunched(longest, x, cycles, lambda: launches(absent, absent, True))
