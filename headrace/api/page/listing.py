@@ -97,7 +97,7 @@ def _definitions(text: str) -> list[range]:
     except (SyntaxError, ValueError):  # it has been edited since
         return []
     return [
-        range(min(each.lineno for each in (node, *node.decorator_list)), (node.end_lineno or 0) + 1)
+        range(min([node.lineno, *(each.lineno for each in node.decorator_list)]), (node.end_lineno or 0) + 1)
         for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef)
     ]
