@@ -64,7 +64,7 @@ class Folder:
         skipped = at("quot", at("sub", phase, done), period)  # the earlier iterations like this one
         before = [self._fresh("before") for _ in totals]
         value = at("add", loop.start, at("mul", phase, const(loop.step)))
-        sample = (
+        sample: ir.Body = (
             *(ir.Assign(old, total, loc) for old, total in zip(before, totals, strict=True)),
             ir.Assign(loop.counter, value, loc),
             *loop.body,
