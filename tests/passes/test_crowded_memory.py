@@ -117,3 +117,76 @@ def test_stripes_feed_a_wide_chain():
 def test_a_mesh_that_other_code_reads_stays_in_one_bank():
     mesh = hr.like((64, 64), f32)
     assert "stripes" not in remarks(relax.configure(peeks=True), mesh, mesh, 6)
+
+
+@board
+def thomas(a, b, c, d, x, *, turns=32, lanes=16, units=6, longest=256):
+    n = a.shape[1]
+    assert n <= longest
+    cp, dp = hr.empty(longest, f32), hr.empty(longest, f32)
+    for s in hr.range(len(a), interleave=turns, vectorize=lanes, replicate=units):
+        cp[0] = c[s, 0] / b[s, 0]
+        dp[0] = d[s, 0] / b[s, 0]
+        for i in range(1, n):
+            m = b[s, i] - a[s, i] * cp[i - 1]
+            cp[i] = c[s, i] / m
+            dp[i] = (d[s, i] - a[s, i] * dp[i - 1]) / m
+        x[s, n - 1] = dp[n - 1]
+        for i in range(n - 2, -1, -1):
+            x[s, i] = dp[i] - cp[i] * x[s, i + 1]
+
+
+def systems(*shape):
+    a, b, c, d = np.random.default_rng(0).random((4, *shape), np.float32)
+    return a, b + 4, c, d, np.zeros_like(a)
+
+
+def test_ninety_six_lanes_of_thomas_leave_room():
+    run = thomas.estimate(*(hr.like((65536, 256), f32) for _ in range(5)))
+    used, room = map(dataclasses.astuple, (run.report.resources, U280.room))
+    assert all(count <= most for count, most in zip(used, room, strict=True))
+    assert 65536 * 256 / run.cycles > 60
+
+
+def test_lanes_that_share_words_keep_their_own_values():
+    kernel = thomas.configure(turns=64, lanes=4, units=2, longest=64)
+    assert "u64[64, 64, 2]" in str(kernel.ir(*systems(1, 1), after="interleave"))
+    for shape in (1, 1), (3, 2), (519, 7):
+        assert_as_python(kernel, *systems(*shape))
+
+
+@board
+def marks(x: i32[:, :], y: i32[:, :], *, follows_data):
+    assert x.shape[1] <= 64
+    for s in hr.range(len(x), interleave=64, vectorize=4):
+        row = hr.empty(64, i32)
+        for i in range(x.shape[1]):
+            if i % 2 == 0 or (follows_data and x[s, i] > 0):
+                row[i] = x[s, i]
+            else:
+                row[i] = -i
+        for i in range(x.shape[1]):
+            y[s, i] = row[x.shape[1] - 1 - i]
+
+
+@pytest.mark.parametrize("follows_data", [False, True])
+def test_lanes_share_words_only_where_they_agree(follows_data):
+    kernel, arguments = marks.configure(follows_data=follows_data), [numbers(261, 7, dtype=np.int32)] * 2
+    arguments[1] = arguments[1] + 1
+    assert ("u64[64, 64, 2]" in str(kernel.ir(*arguments, after="interleave"))) != follows_data
+    (assert_as_python if follows_data else assert_agree)(kernel, *arguments)
+
+
+def test_units_may_not_share_a_row_that_carries_values():
+    @hr.kernel
+    def running(x: i32[:, :]):
+        assert x.shape[1] <= 8
+        row = hr.zeros(8, i32)
+        for s in hr.range(len(x), replicate=2):
+            for i in range(x.shape[1]):
+                row[i] += x[s, i]
+            for i in range(x.shape[1]):
+                x[s, i] = row[i]
+
+    with pytest.raises(hr.CompileError, match="replicate=2"):
+        running.report(hr.like((4, 8), i32))

@@ -16,6 +16,7 @@ from headrace.ir.walk import bodies, statements
 from headrace.passes.interleave.legality import shape_refusal
 from headrace.passes.interleave.plan import Plan
 from headrace.passes.interleave.unasked import is_candidate, paying_turns
+from headrace.passes.memory.sharing import Sharing
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner, outline, substituted
 
@@ -51,7 +52,8 @@ def _asked(loop: ir.Loop, outliner: Outliner, options: Options) -> ir.Body:
     lanes = max(s.hints.vectorize for s in statements([loop]) if isinstance(s, ir.Loop))
     refusal = shape_refusal(outliner.function, loop, turns * lanes)
     if refusal is None and (refusal := (plan := Plan(outliner, loop)).refusal) is None:
-        body, stages = plan.written(turns, lanes, options.target.device.uram > 0)
+        copies = Sharing(outliner.program).instances[outliner.function.name]
+        body, stages = plan.written(turns, lanes, options.target.device.room.uram // max(copies, 1))
         _remark(plan, turns, lanes, stages, options)
         return body
     raise CompileError(

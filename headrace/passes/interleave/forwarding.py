@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
 from headrace.ir.build import FALSE, TRUE, const
+from headrace.ir.types import OffChip
 from headrace.ir.walk import assigned
 from headrace.passes.outlining import substituted
 from headrace.passes.rows.code import Code
@@ -215,6 +216,13 @@ class _Forwarder:
             )
         write.survivors = survivors
 
+    def _spare_single_stores(self, sweep: _Write) -> None:
+        """Each would hold its bank for as long as a burst, though the last sweep overwrites it."""
+        for write in self.writes[: self.writes.index(sweep)]:
+            if write.owner is write.store and write.low:
+                survives = self.code.op("not", self._holds(sweep, write.store.indices))
+                self.changes[write.store] = self.code.when(survives, [write.store])
+
     def _rewritten(self) -> ir.Body:
         code = self.code
         sweeps = [write for write in self.writes if isinstance(write.owner, ir.Loop)]
@@ -225,6 +233,8 @@ class _Forwarder:
                 stores = [code.store(write.copy, [place], write.store.value)]
             check = code.index_check(self.array, index, write.store.loc)
             self.changes[write.store] = (write.store if write.survivors is None else check, *stores)
+        if sweeps and sweeps[-1].low and isinstance(self.array.memory, OffChip):
+            self._spare_single_stores(sweeps[-1])
         copies = (code.declare(write.copy) for write in sweeps if write.copy)
         each = (
             (*self.openings.get(owner, ()), *substituted((owner,), self.changes), *self.rests.get(owner, ()))

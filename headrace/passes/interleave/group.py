@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from headrace.hardware.addresses import bank_counts
+from headrace.hardware.storage import array_area
 from headrace.ir import nodes as ir
 from headrace.ir.build import cast, const, trip_count
 from headrace.ir.types import I64, U16, OnChip
@@ -15,9 +16,17 @@ from headrace.passes.rows.code import PLAIN, Code, Value
 _TILE_WORDS = 4096  # a tile waits for the memory's latency once, which then costs 2 % of its time
 _SHORTEST_BURST = 32  # words in a row of a tile
 _LONGEST_BURST = 255  # so that its square fits 16 bits
-_WIDE_LANES, _WIDE_ROWS = 4, 256  # from which buffers would fill the BRAM, so they are kept lean
+_WIDE_LANES, _WIDE_ROWS = 4, 192  # from which buffers would fill the BRAM, so they are kept lean
+_WIDEST_LANES = 16  # from which they would with any number of rows
 _URAM_WORDS = 4096
 _LEAN_BURST = 4  # words
+
+
+@dataclass
+class Allowance:
+    """The URAMs that a loop's buffers may still take."""
+
+    left: int = 0
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Group:
     code: Code
     number: ir.Var  # counts the groups
     live: ir.Var  # the rows that exist, which only in the last group may be too few
-    has_uram: bool
+    uram: Allowance
 
     @property
     def size(self) -> int:
@@ -38,15 +47,22 @@ class Group:
 
     @property
     def is_wide(self) -> bool:
-        return self.lanes >= _WIDE_LANES and self.size >= _WIDE_ROWS
+        return self.lanes >= _WIDEST_LANES or (self.lanes >= _WIDE_LANES and self.size >= _WIDE_ROWS)
 
-    def placed(self, buffer: ir.Array) -> ir.Array:
-        """In URAM, if the group is wide and each bank fills most of one. The user's own choice stands."""
+    def suits_uram(self, buffer: ir.Array, copies: int = 1) -> bool:
+        """Whether the group is wide, and each bank fills most of one. The user's own choice stands."""
         assert isinstance(buffer.memory, OnChip)
-        is_deep = 2 * buffer.size > _URAM_WORDS * math.prod(bank_counts(buffer))
-        if self.has_uram and self.is_wide and is_deep and buffer.memory.storage is None:
-            return replace(buffer, memory=replace(buffer.memory, storage="uram"))
-        return buffer
+        is_deep = 2 * copies * buffer.size > _URAM_WORDS * math.prod(bank_counts(buffer))
+        return self.uram.left > 0 and self.is_wide and is_deep and buffer.memory.storage is None
+
+    def placed(self, buffer: ir.Array, copies: int = 1) -> ir.Array:
+        """In URAM, if that suits it and enough is left."""
+        assert isinstance(buffer.memory, OnChip)
+        moved = replace(buffer, memory=replace(buffer.memory, storage="uram"))
+        if not self.suits_uram(buffer, copies) or (needed := array_area(moved, copies).uram) > self.uram.left:
+            return buffer
+        self.uram.left -= needed
+        return moved
 
     def opening(self) -> ir.Stmt:
         code = self.code

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import NamedTuple
 
 from headrace.ir import nodes as ir
 from headrace.ir.dependence import carried
@@ -10,9 +11,10 @@ from headrace.ir.types import OffChip
 from headrace.ir.walk import assigned, statements
 from headrace.passes.interleave import legality
 from headrace.passes.interleave.control import Control, Node, live, pieces
-from headrace.passes.interleave.group import Group
+from headrace.passes.interleave.group import Allowance, Group
 from headrace.passes.interleave.legality import Refusal
 from headrace.passes.interleave.movers import Movers
+from headrace.passes.interleave.pairing import can_pair
 from headrace.passes.interleave.preparation import prepare
 from headrace.passes.interleave.sites import Site, find_sites, with_edges_joined
 from headrace.passes.interleave.stages import stages
@@ -21,6 +23,15 @@ from headrace.passes.outlining import Outliner, Part
 from headrace.passes.rows.code import Code
 from headrace.passes.rows.normal_form import access_of, used
 from headrace.passes.rows.streams import order_obstacle
+
+
+class _Rows(NamedTuple):
+    """What each row does, and what it has to itself."""
+
+    stages: list[list[Node]]
+    private: set[ir.Var]
+    varying: set[ir.Var]  # all that may differ from row to row
+    arrays: dict[ir.Array, ir.Array]  # each local array, with that of the whole group
 
 
 class Plan:
@@ -92,11 +103,14 @@ class Plan:
             return [body]
         return stages(program, body, self.moved, {array.name for array in self.private})
 
-    def written(self, turns: int, lanes: int, has_uram: bool = False) -> tuple[ir.Body, int]:
-        """What stands in the loop's place, and how many stages it has."""
+    def written(self, turns: int, lanes: int, uram: int = 0) -> tuple[ir.Body, int]:
+        """What stands in the loop's place, and how many stages it has. It may take `uram` URAMs."""
         code, name = self.code, self.loop.counter.name
-        group = Group(self.loop, turns, lanes, code, code.var(f"{name}_group"), code.var("rows"), has_uram)
+        group = Group(
+            self.loop, turns, lanes, code, code.var(f"{name}_group"), code.var("rows"), Allowance(uram)
+        )
         parts = self._stages()
+        rows = self._rows(group, parts)  # first, since its arrays gain most from URAM
         movers = Movers(
             self.outliner,
             group,
@@ -104,7 +118,7 @@ class Plan:
             self.prepared.longest,
             len(parts),
         )
-        body: ir.Body = (self._core(group, parts, movers),)
+        body: ir.Body = (self._core(group, rows, movers),)
         last = self.prepared.last
         body = (
             *(code.assign(c, v) for v, c in last.items()),
@@ -117,18 +131,27 @@ class Plan:
         self.buffer_bits += movers.buffer_bits
         return body, len(parts)
 
-    def _core(self, group: Group, parts: list[ir.Body], movers: Movers) -> ir.Loop:
+    def _rows(self, group: Group, parts: list[ir.Body]) -> _Rows:
         control = self._control()
         nodes = [control.nodes(part) for part in parts]
-        written = assigned(s for stage in nodes for piece in pieces(stage) for s in piece.body)
+        bodies = [piece.body for stage in nodes for piece in pieces(stage)]
+        written = assigned(statement for body in bodies for statement in body)
+        varying = written | {self.loop.counter}
         private = {variable for variable in written - control.shared if variable.name not in self.in_order}
-        arrays = {array: expanded(array, group) for array in self.private}
+        arrays = {
+            array: expanded(array, group, min(len(parts), 2), can_pair(array, bodies, varying, self.code))
+            for array in self.private
+        }
         self.buffer_bits += len(parts) * sum(array.size * array.element.bits for array in arrays.values())
+        return _Rows(nodes, private, varying, arrays)
+
+    def _core(self, group: Group, rows: _Rows, movers: Movers) -> ir.Loop:
+        nodes, private, varying, arrays = rows
         homes: Homes = {}
         bodies = []
         for number, stage in enumerate(nodes):
             later = live([node for rest in nodes[number + 1 :] for node in rest], frozenset())
-            turns = Turns(group, private, arrays, movers.links)
+            turns = Turns(group, private, varying, arrays, movers.links)
             body = turns.stage(stage, later, homes)
             homes = turns.homes
             bodies.append((*map(self.code.declare, homes.values()), group.opening(), *body))

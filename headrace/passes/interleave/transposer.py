@@ -45,42 +45,49 @@ class _Transposer:
         self.buffer = group.placed(self.code.array(f"{site.target.name}_tiles", site.element, shape, [0]))
 
     def body(self) -> ir.Body:
-        """One more round than there are tiles empties the last."""
+        """A further group, of one empty tile, empties the last. A loop of its own would double the logic."""
         code, group, tiles = self.code, self.group, self.tiles
-        half, held_rows, held_length = (code.var(stem) for stem in ("half", "held_rows", "held_length"))
-        new = _Tile(half, group.live, tiles.length)
-        held = _Tile(code.op("sub", 1, half), held_rows, held_length)
-        handover = (
-            code.assign(half, code.op("xor", half, 1)),
-            code.assign(held_rows, group.live),
-            code.assign(held_length, tiles.length),
+        half, held_rows, held_length, rows, length = map(
+            code.var, ("half", "held_rows", "held_length", "new_rows", "new_length")
         )
+        new, held = _Tile(half, rows, length), _Tile(code.op("sub", 1, half), held_rows, held_length)
+        is_real = code.op("gt", group.live, 0)
+        each = (
+            code.assign(rows, code.op("max", group.live, 0)),
+            code.assign(length, code.op("select", is_real, tiles.length, 0)),
+            *self._round(new, held),
+            code.assign(half, code.op("xor", half, 1)),
+            code.assign(held_rows, rows),
+            code.assign(held_length, length),
+        )
+        rounds = replace(tiles.each(each), stop=code.op("select", is_real, tiles.count, 1))
+        groups = group.each([rounds])
+        assert groups.stop is not None
         return (
             code.declare(self.buffer),
             *tiles.opening(),
             *(code.assign(variable, 0) for variable in (half, held_rows, held_length)),
-            group.each([tiles.each([*self._round(new, held), *handover])]),
-            *self._round(None, held),
+            replace(groups, stop=code.op("add", groups.stop, 1)),
         )
 
-    def _round(self, new: _Tile | None, held: _Tile) -> ir.Body:
+    def _round(self, new: _Tile, held: _Tile) -> ir.Body:
         code = self.code
         row, number, turn, step = (code.var(stem) for stem in ("row", "word", "turn", "step"))
         words = code.op("quot", self.tiles.size, self.lanes)
         in_memory, in_turns = (held, new) if self.site.is_write else (new, held)
-        by_rows = self._by_rows(in_memory, row, number) if in_memory else ()
-        by_turns: ir.Body = ()
-        if in_turns:
-            exists = code.op(
-                "lt", code.scaled(row, words, number), code.op("mul", in_turns.length, self.group.turns)
-            )
-            wraps = code.op("eq", turn, self.group.turns - 1)
-            advance = code.when(
-                wraps,
-                [code.assign(turn, 0), code.assign(step, code.op("add", step, 1))],
-                [code.assign(turn, code.op("add", turn, 1))],
-            )
-            by_turns = code.when(exists, [*self._by_turns(in_turns, turn, step), *advance])
+        by_rows = self._by_rows(in_memory, row, number)
+        exists = code.op(
+            "lt", code.scaled(row, words, number), code.op("mul", in_turns.length, self.group.turns)
+        )
+        advance = code.when(
+            code.op("eq", turn, self.group.turns - 1),
+            [
+                code.assign(turn, 0),
+                code.assign(step, self._narrow(code.op("add", step, 1), self.tiles.capacity)),
+            ],
+            [code.assign(turn, self._narrow(code.op("add", turn, 1), self.group.turns))],
+        )
+        by_turns = code.when(exists, [*self._by_turns(in_turns, turn, step), *advance])
         each = (*by_turns, *by_rows) if self.site.is_write else (*by_rows, *by_turns)
         apart = ir.Hints(distances=((self.buffer.name, None),))  # the two halves never meet
         nest = code.loop(
@@ -88,10 +95,21 @@ class _Transposer:
         )
         return code.assign(turn, 0), code.assign(step, 0), nest
 
+    def _narrow(self, value: ir.Expr, largest: int) -> ir.Expr:
+        """The mask changes no value, and tells the hardware's width."""
+        return self.code.op("and", value, (1 << largest.bit_length()) - 1)
+
     def _slot(self, tile: _Tile, turn: Value, word: Value, lane: Value) -> ir.Expr:
+        """The lane comes last, so that the banks share the rest of the arithmetic."""
+        code, words = self.code, self.tiles.capacity // self.lanes
+        line = code.scaled(code.scaled(tile.half, words, word), self.group.turns, turn)
+        return code.scaled(self._narrow(line, 2 * words * self.group.turns - 1), self.lanes, lane)
+
+    def _is_within(self, part: ir.Expr, word: ir.Expr, count: ir.Expr) -> ir.Expr:
+        """Whether a part of a word is among the first `count`. Each bank needs only a narrow comparison."""
         code = self.code
-        line = code.scaled(code.scaled(tile.half, self.tiles.capacity // self.lanes, word), self.lanes, lane)
-        return code.scaled(line, self.group.turns, turn)
+        left = code.op("sub", count, code.op("mul", word, self.lanes))
+        return code.op("lt", part, code.op("min", code.op("max", left, 0), self.lanes))
 
     def _around(self, index: ir.Expr) -> ir.Expr:
         """Modulo the lanes, for an index under twice that."""
@@ -110,7 +128,7 @@ class _Transposer:
     def _by_rows(self, tile: _Tile, row: ir.Var, number: ir.Var) -> ir.Body:
         code, bank = self.code, self.code.lane(self.lanes, "bank")
         turn, lane = self._split(row)
-        exists = code.op("lt", code.scaled(number, self.lanes, self._back(bank, lane)), tile.length)
+        exists = self._is_within(self._back(bank, lane), number, tile.length)
         place = _Place(bank, self._slot(tile, turn, number, lane), lane, exists)
         has_word = code.op("lt", number, code.ceiling(tile.length, self.lanes))
         moves = self._empty(self.rows, place) if self.site.is_write else self._fill(self.rows, place)
@@ -121,8 +139,9 @@ class _Transposer:
         column = code.op("sub", code.op("sub", tile.length, 1), step) if self.site.is_backward else step
         number, offset = self._split(column)
         lane = self._back(bank, offset)
-        exists = code.op("lt", code.scaled(turn, self.lanes, lane), tile.rows)
-        place = _Place(bank, self._slot(tile, turn, number, lane), offset, exists)
+        place = _Place(
+            bank, self._slot(tile, turn, number, lane), offset, self._is_within(lane, turn, tile.rows)
+        )
         return self._fill(self.turns, place) if self.site.is_write else self._empty(self.turns, place)
 
     def _fill(self, stream: ir.Stream, place: _Place) -> ir.Body:

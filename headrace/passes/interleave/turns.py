@@ -22,6 +22,7 @@ from headrace.ir.walk import (
 )
 from headrace.passes.interleave.control import Node, Once, Piece, Steps, live
 from headrace.passes.interleave.group import Group
+from headrace.passes.interleave.pairing import Pairing, in_pairs
 from headrace.passes.interleave.sites import Site
 from headrace.passes.interleave.words import Word
 from headrace.passes.outlining import substituted
@@ -31,8 +32,8 @@ _FEW_ELEMENTS = 16  # an array this small is a row's registers, so each element 
 Homes = dict[ir.Var, ir.Array]
 
 
-def expanded(array: ir.Array, group: Group) -> ir.Array:
-    """A copy of a local array for each row, indexed last by turn and lane."""
+def expanded(array: ir.Array, group: Group, copies: int, may_pair: bool) -> ir.Array:
+    """A copy of a local array for each row, indexed last by turn, and by lane or pair of lanes."""
     assert isinstance(array.memory, OnChip)
     rank, partitions = len(array.shape), array.memory.partitions
     if not partitions and array.size <= _FEW_ELEMENTS:
@@ -40,7 +41,9 @@ def expanded(array: ir.Array, group: Group) -> ir.Array:
     if group.lanes > 1:
         partitions += (Partition("complete", rank + 1),)
     memory = replace(array.memory, partitions=partitions)
-    return group.placed(replace(array, shape=(*array.shape, *_places(group)), memory=memory))
+    whole = replace(array, shape=(*array.shape, *_places(group)), memory=memory)
+    is_paired = may_pair and group.lanes % 2 == 0 and group.suits_uram(whole, copies)
+    return group.placed(in_pairs(whole) if is_paired else whole, copies)
 
 
 def _places(group: Group) -> tuple[int, ...]:
@@ -54,12 +57,15 @@ class Turns:
         self,
         group: Group,
         private: Set[ir.Var],
+        varying: Set[ir.Var],
         arrays: Mapping[ir.Array, ir.Array],
         links: Mapping[Site, ir.Stream],
     ) -> None:
         self.group, self.code, self.private, self.arrays = group, group.code, private, arrays
         self.sites = {site.statement: (site, stream) for site, stream in links.items()}
         self.homes: Homes = {}
+        self.varying = varying
+        self.paired = {old: new for old, new in arrays.items() if new.element != old.element}
         self.constants = _constant_arrays(group.loop)
 
     def stage(self, nodes: Sequence[Node], after: Set[ir.Var], inherited: Homes) -> ir.Body:
@@ -104,7 +110,9 @@ class Turns:
         stores = [code.store(self._home(v), place, v) for v in _by_name(kept)]
         common, own_body = self._common_loads(piece.body)
         gets, body, puts = self._streamed(own_body, turn, lane)
-        gets += code.when(group.has(code.op("mul", turn, group.lanes)), common)
+        pairing, exists = Pairing(code, self.paired, turn, lane), group.has(code.op("mul", turn, group.lanes))
+        body = pairing.rewritten(body, self.varying, exists)
+        gets, puts = (*gets, *code.when(exists, common), *pairing.before), (*pairing.after, *puts)
         declared = [s for s in statements(body) if isinstance(s, ir.Declare) and s.array in self.arrays]
         body = self._in_row(substituted(body, dict.fromkeys(declared, ())), place, group.counter(row))
         # Cleared, so that no lane seems to pass its values on to the next through a row that does not exist.
@@ -115,23 +123,23 @@ class Turns:
         opening = (replace(declare, array=self.arrays[declare.array]) for declare in declared)
         if hints.flatten:  # Vitis does not work this distance out in a merged nest
             own = {*self.homes.values(), *self.arrays.values()}
-            stored = (s.array for s in statements(each) if isinstance(s, ir.Store) and s.array in own)
+            stored = (
+                s.array for s in statements((*each, *puts)) if isinstance(s, ir.Store) and s.array in own
+            )
             hints = replace(hints, distances=tuple({array.name: group.turns for array in stored}.items()))
         is_empty = not (body or stores)
         return *opening, *(() if is_empty else [code.loop(turn, group.turns, (*gets, *each, *puts), hints)])
 
     def _common_loads(self, body: ir.Body) -> tuple[ir.Body, ir.Body]:
         """Takes out the on-chip loads that all lanes make alike, so that each needs one port, not many."""
-        varying = {*self.private, *assigned(body), self.group.loop.counter}
         constant = self.constants if self.group.lanes > 1 else frozenset()
         found: dict[ir.Expr, ir.Var] = {}
 
         def shared(expr: ir.Expr) -> ir.Expr:
             if not (isinstance(expr, ir.Load) and expr.array in constant) or loads(*expr.indices):
                 return expr
-            if varying.isdisjoint(variables(*expr.indices)) and expr not in found:
+            if self.varying.isdisjoint(variables(*expr.indices)) and expr not in found:
                 found[expr] = self.code.var(f"{expr.array.name}_common", expr.type)
-                varying.add(found[expr])
             return found.get(expr, expr)
 
         def changed(old: ir.Stmt) -> ir.Stmt:

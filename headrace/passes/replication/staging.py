@@ -156,22 +156,20 @@ class Slicer:
             code.scaled(place, LANES, lane),
         )
         exists = code.all(code.op("lt", done, self.trips), code.in_range(index, part.array.extents[0]))
-        moves: list[ir.Stmt] = [code.assign(value, const(0, value.type))]
-        if to_chip:
-            moves += code.when(exists, [code.assign(value, code.load(part.array, index))])
+        chosen: list[ir.Stmt] = []
         for number, buffer in enumerate(buffers):
-            move = (
-                code.store(buffer, [slot], value) if to_chip else code.assign(value, code.load(buffer, slot))
-            )
-            moves += code.when(code.op("eq", unit, number), [move])
-        if not to_chip:
-            moves += code.when(exists, [code.store(part.array, [index], value)])
+            put, got = code.store(buffer, [slot], value), code.assign(value, code.load(buffer, slot))
+            chosen += code.when(code.op("eq", unit, number), [put if to_chip else got])
+        if to_chip:
+            moves: ir.Body = (*code.when(exists, [code.assign(value, code.load(part.array, index))]), *chosen)
+        else:
+            moves = code.when(exists, [*chosen, code.store(part.array, [index], value)])
         advance = code.when(
             code.op("eq", code.scaled(place, LANES, LANES), self.each),
             [code.assign(place, 0), code.assign(unit, code.op("add", unit, 1))],
             [code.assign(place, code.op("add", place, 1))],
         )
-        body = (*code.each(lane, LANES, moves), *advance)
+        body = (*code.each(lane, LANES, [code.assign(value, const(0, value.type)), *moves]), *advance)
         words = code.loop(word, code.ceiling(self.trips, LANES), body, _BY_WORDS)
         return code.assign(unit, 0), code.assign(place, 0), words
 

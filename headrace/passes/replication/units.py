@@ -18,6 +18,7 @@ from headrace.passes.replication import staging
 from headrace.passes.replication.folding import folded, joined
 from headrace.passes.replication.layout import Deal, granule, layouts, off_chip_arrays
 from headrace.passes.replication.legality import Carried, examine, refusal
+from headrace.passes.replication.work_rows import declared_inside
 from headrace.passes.rows.code import Code
 
 NAME = "replicate"
@@ -48,6 +49,7 @@ def _outermost(body: ir.Body) -> Iterator[ir.Loop]:
 
 
 def _replicated(program: ir.Program, options: Options) -> ir.Program:
+    program = outline(program, lambda each: declared_inside(each, list(_outermost(each.function.body))))
     program, crowded = _with_copies(program, options)
     sharing = Sharing(program)
 

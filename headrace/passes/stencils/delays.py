@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from headrace.ir import nodes as ir
-from headrace.ir.build import TRUE, cast, const, op
-from headrace.ir.types import F32, U32, U64, OnChip, Partition, Scalar
+from headrace.ir.build import TRUE, const
+from headrace.ir.types import F32, U64, OnChip, Partition, Scalar
+from headrace.passes.pairs import halves, paired
 from headrace.passes.stencils.code import Code
 from headrace.passes.stencils.frame import Frame
 from headrace.passes.stencils.model import Offset
@@ -143,15 +144,12 @@ class Delays:
 
 
 def _pair(code: Code, word: ir.Array, bank: ir.Expr) -> ir.Expr:
-    lanes = (code.load(word, code.add(code.mul(bank, 2), at)) for at in range(2))
-    low, high = (cast(op("bitcast", lane, loc=code.loc, result=U32), U64, code.loc) for lane in lanes)
-    return code.op("or", low, code.op("shl", high, const(32, U64)))
+    low, high = (code.load(word, code.add(code.mul(bank, 2), at)) for at in range(2))
+    return paired(low, high, code.loc)
 
 
 def _halves(code: Code, value: ir.Expr) -> list[ir.Expr]:
-    pair = code.let("pair", value)
-    parts = pair, code.op("shr", pair, const(32, U64))
-    return [op("bitcast", cast(part, U32, code.loc), loc=code.loc, result=F32) for part in parts]
+    return halves(code.let("pair", value), F32, code.loc)
 
 
 def count_round(code: Code, counter: ir.Var, length: ir.Expr, largest: int, when: ir.Expr = TRUE) -> ir.Expr:

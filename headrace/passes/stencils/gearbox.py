@@ -120,6 +120,10 @@ class Gearbox:
     def _low(self, code: Code, value: Index) -> ir.Expr:
         return code.op("and", value, self.mask) if self.mask else as_expr(0)
 
+    def _lane_of(self, code: Code, index: ir.Expr, word: ir.Expr) -> ir.Expr:
+        """Clamped to the word's ends, so that each lane needs only a narrow comparison."""
+        return code.least(code.most(code.sub(index, word), 0), self.lanes)
+
     def _is_ragged(self, code: Code, value: ir.Expr) -> ir.Expr:
         return code.op("ne", self._low(code, value), 0)
 
@@ -148,7 +152,10 @@ class Gearbox:
     def fetch(self, code: Code, sink: ir.Stream, stripe: Stripe) -> None:
         with self._segments(code) as (_, start, stop), self._burst(code, start, stop, stripe) as at:
             word = code.registers("word", self.array.element, self.lanes, "zeros")
-            with code.lanes(self.lanes) as lane, code.when(code.within(code.add(at, lane), start, stop)):
+            used = [
+                code.let(stem, self._lane_of(code, end, at)) for stem, end in (("low", start), ("high", stop))
+            ]
+            with code.lanes(self.lanes) as lane, code.when(code.within(lane, *used)):
                 code.store(word, lane, code.load(self.flat, code.add(at, lane)))
             code.put(sink, word)
 
