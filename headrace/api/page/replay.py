@@ -19,7 +19,7 @@ _LIGHT_WORK = 2_000_000  # cycles of all tasks together
 
 
 def is_light(run: Run) -> bool:
-    launches = run._launches()
+    launches = list(run._launches())
     if len(launches) > _LIGHT_LAUNCHES or any(len(each.tasks) > _LIGHT_TASKS for each in launches):
         return False
     return sum((each.cycles or 0) * len(each.tasks) for each in launches) <= _LIGHT_WORK

@@ -42,7 +42,7 @@ def notebook_page(run: Run, points: Sequence[Point] = ()) -> str:
 
 def _page(whole: Run, points: Sequence[Point], *, is_embedded: bool) -> str:
     """The headline is that of the `whole` run, and the tables are those of its longest launch."""
-    launches = whole._launches()
+    launches = list(whole._launches())
     run = max(launches, key=lambda launch: launch.cycles or 0)
     build, timing = run._build, run._timing
     design = build.timed.design

@@ -89,10 +89,10 @@ def _units_in_ram(device: hr.Device, cost: Cost, design: Design, is_reordered: b
         bram += lanes * (
             cost.ports * pieces(tile * size, _BRAM18_BYTES) + cost.fields * stack * size // _BRAM18_BYTES
         )
-        return device.room.bram18 // bram
+        return int(device.room.bram18 // bram)
     cells = pieces(cost.fields * lanes * size, 8 if lanes > 1 else 4)
     uram = cost.ports * lanes * pieces(tile, _URAM_WORDS) + cells * pieces(stack, _URAM_WORDS)
-    return min(device.room.bram18 // bram, device.room.uram // uram)
+    return int(min(device.room.bram18 // bram, device.room.uram // uram))
 
 
 def _cuts(length: int, cost: Cost, turns: int) -> Iterator[tuple[int, int]]:

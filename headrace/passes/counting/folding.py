@@ -81,7 +81,7 @@ class Folder:
                 is_next = at("and", at("gt", point, done), at("lt", point, end))
                 ends.append(ir.Assign(end, at("select", is_next, point, end), loc))
         first = self._fresh("first")
-        body = (
+        body: ir.Body = (
             *ends,
             ir.Assign(first, at("max", done, at("sub", end, period)), loc),
             ir.Loop(phase, first, end, 1, sample, loop.hints, loc),
