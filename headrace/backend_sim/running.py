@@ -20,7 +20,6 @@ from headrace.ir.host import Inputs
 
 _SLICE = 1 << 26  # operations between two looks at Ctrl-C
 _CURE_SECONDS = 3.0
-_WORK_PER_VISIT, _WORK_PER_SECOND = 64, 3e9  # on a usual processor
 _DEEPER = 4  # times, at each step of the search for a cure
 
 
@@ -80,13 +79,10 @@ class Running:
         self.check(event)
 
     def finish_within(self, repeats: Repeats | None, max_cycles: float, effort: float) -> None:
-        """As `finish`, but quietly. `effort` is about the seconds that it may take, as counted work."""
-        machine, work, self._repeats = self.model.machine, 0, repeats
-        machine.until = int(min(max_cycles + 1, MAX_CYCLES))
-        while (event := self.step()) is Event.BREATHER:
-            work += machine.work
-            if work + machine.now * machine.process_count * _WORK_PER_VISIT > effort * _WORK_PER_SECOND:
-                break
+        """As `finish`, but quietly. `effort` is the processor time that it may take, in seconds."""
+        self._repeats, spent_at = repeats, time.thread_time() + effort
+        self.model.machine.until = int(min(max_cycles + 1, MAX_CYCLES))
+        while (event := self.step()) is Event.BREATHER and time.thread_time() < spent_at:
             if repeats:
                 repeats.watch()
         if event in (Event.BREATHER, Event.TIME_UP):

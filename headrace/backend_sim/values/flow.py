@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from headrace.ir.build import constant_range
 from headrace.ir.nodes import Body, If, Loop, Stmt, Var
@@ -12,11 +12,11 @@ from headrace.ir.walk import bodies, breaks, expressions, statements, subexpress
 SMALL_LOOP = 1 << 16  # operations; a loop of no more runs to its end without a look at the fuel
 
 
-def weight(body: Body) -> int:
+def weight(body: Body, skipped: Container[Stmt] = ()) -> int:
     """About how many operations one pass takes, with a loop that minds the fuel counted once."""
     total = 1
-    for statement in body:
-        inner = sum(map(weight, bodies(statement)))
+    for statement in (each for each in body if each not in skipped):
+        inner = sum(weight(part, skipped) for part in bodies(statement))
         if isinstance(statement, Loop):
             inner *= _small_count(statement, inner) or 1
         total += 1 + inner + sum(1 for _ in subexpressions(*expressions(statement)))

@@ -59,6 +59,7 @@ class SpanLoop:
     def __init__(self, writer: Statements, loop: Loop, marks: Marks, ii: int, outline: Outline) -> None:
         self._writer, self._loop, self._marks, self._ii, self._outline = writer, loop, marks, ii, outline
         self._frame, self._code, self._evaluate = writer.frame, writer.code, writer.evaluate
+        self._weight = flow.weight(loop.body, writer.skipped)
         self._span = self._frame.hidden("span")
         self._surprises = self._frame.hidden("surprises")  # masks that go their rare way in this span
         self._transfers: dict[Stream, list[Put | Get]] = defaultdict(list)
@@ -84,7 +85,7 @@ class SpanLoop:
         if self._is_all_outline(carried):
             # A little fuel for the span's length too, so that the engine sees the time before it can wrap.
             cost = code.arithmetic("lshr", frame.read(self._span), 20)
-            frame.add_to_field("fuel", code.arithmetic("sub", -flow.weight(self._loop.body), cost))
+            frame.add_to_field("fuel", code.arithmetic("sub", -self._weight, cost))
             self._writer.step_loop(self._loop, left, frame.read(self._span))
         else:
             self._compute(left, carried)
@@ -214,7 +215,7 @@ class SpanLoop:
                 recorder.record(extended(marks.last, "true", mask), self._ii)
 
     def _compute(self, left: Var, carried: Sequence[Var]) -> None:
-        code, frame, weight = self._code, self._frame, flow.weight(self._loop.body)
+        code, frame, weight = self._code, self._frame, self._weight
         again, wait = code.fall_into(), code.label()
         fuel = frame.load_field("fuel")
         code.leave_if(code.arithmetic("icmp sle", fuel, 0), wait)

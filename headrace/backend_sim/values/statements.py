@@ -158,7 +158,7 @@ class Statements:
         self.code.leave_if(self.code.arithmetic("icmp eq", self.frame.read(left), 0), done)
         if records or count is None:
             self.mind_fuel(head, unsaved)
-            self.frame.add_to_field("fuel", -flow.weight(loop.body))
+            self.frame.add_to_field("fuel", -flow.weight(loop.body, self.skipped))
         lane, lane_count = self._lane, self._lane_count
         if count and not records:
             index = op("sub", const(count), left, loc=loop.loc)
