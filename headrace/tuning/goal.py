@@ -12,6 +12,7 @@ from headrace.hardware.target import Target
 
 OBJECTIVES = ("time", "energy", "resources")
 RESOURCES = ("lut", "ff", "dsp", "bram18", "uram")
+AS_GOOD = 1.01  # times the best score
 _COSTS = ("cycles", "seconds", "joules")
 _OVER_BUDGET = 1e6  # times the score of any design within it
 

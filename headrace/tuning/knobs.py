@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -29,6 +31,7 @@ class Knob:
     first: int  # the value to try first
     hope: float  # the gain that it may bring
     beside: tuple[tuple[str, int], ...] = ()  # an annotation without which it is no use
+    nested: tuple[str, ...] = ()  # the loops inside these, and round them
 
     @property
     def ladder(self) -> tuple[int, ...]:
@@ -39,6 +42,22 @@ class Knob:
         """Whether both the hardware and its rate grow with it."""
         return self.annotation not in ("interleave", "ii")
 
+    @property
+    def lifts_the_roof(self) -> bool:
+        """Whether it can pass the bandwidth of the banks in use, by using more or by moving less."""
+        return self.annotation in ("replicate", "chain")
+
+    def clashes(self, schedule: Schedule) -> bool:
+        """With an annotation of its nest that does the same, or that the passes refuse beside it."""
+        own = {name for loop in self.loops for name in schedule.loops.get(loop, ())}
+        near = {name for loop in self.nested for name in schedule.loops.get(loop, ())}
+        kinds = {self.annotation, *(name for name, _ in self.beside)}
+        every = kinds | own | near
+        is_chain_spoilt = "chain" in every and bool(every - {"chain", "vectorize"})
+        return (
+            is_chain_spoilt or self.annotation in near - {"unroll"} or {"unroll", "vectorize"} <= kinds | own
+        )
+
     def value(self, schedule: Schedule) -> int | None:
         """0 if it is off, and None if its loops differ."""
         values = {schedule.loops.get(loop, {}).get(self.annotation, 0) for loop in self.loops}
@@ -48,7 +67,7 @@ class Knob:
         return max((rung for rung in self.ladder if rung <= value), default=0)
 
     def above(self, value: int) -> int:
-        return next((rung for rung in self.ladder if rung > value), value)
+        return next((rung for rung in self.ladder if rung > value), self.ladder[-1])
 
     def turned(self, schedule: Schedule, value: int) -> Schedule:
         for annotation, wanted in self.beside if value else ():
@@ -57,7 +76,15 @@ class Knob:
         return schedule.annotated(self.loops, self.annotation, value or None)
 
 
-@dataclass
+def lanes_of(schedule: Schedule) -> int:
+    """About how many copies of a loop's body it asks for."""
+    kinds = ("vectorize", "replicate", "chain", "unroll")
+    return math.prod(
+        max((schedule.factor(loop, kind) for loop in schedule.loops), default=1) for kind in kinds
+    )
+
+
+@dataclass(eq=False)
 class _Loop:
     name: str | None  # None if no schedule can annotate it
     loop: ir.Loop
@@ -94,7 +121,12 @@ def knobs_of(translation: Translation, schedule: Schedule, saves_area: bool) -> 
             for each in loops
         )
         if loops and is_free:
-            found.setdefault((knob.annotation, knob.loops), knob)
+            around = (
+                each for nest in nests for each in nest.family() if any(one in each.family() for one in loops)
+            )
+            nested = {each.name for each in (*around, *(inner for one in loops for inner in one.family()))}
+            names = tuple(sorted(name for name in nested if name and name not in knob.loops))
+            found.setdefault((knob.annotation, knob.loops), dataclasses.replace(knob, nested=names))
     return list(found.values())
 
 
@@ -110,7 +142,7 @@ def _knobs(nests: list[_Loop], lanes: int, saves_area: bool) -> Iterator[Knob]:
     for each in every:
         names = _names([each])
         if each.inner and not _indexes(each.loop):
-            yield Knob("chain", names, 4, 5)
+            yield Knob("chain", names, 8, 10)
         if any(not inner.inner or inner.is_innermost for inner in each.inner):
             yield Knob("interleave", names, 16, 3)
             yield Knob("vectorize", names, lanes // 2 or 2, lanes / 2, beside=(("interleave", 16),))

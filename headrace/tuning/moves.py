@@ -12,9 +12,12 @@ from headrace.tuning.goal import RESOURCES
 from headrace.tuning.knobs import Knob
 from headrace.tuning.trial import Outcome
 
-SATURATED = 0.9  # of a bank's bandwidth
 _LONGEST_STRIDE = 16
-_HOPE_OF_A_TRADE, _HOPE_OF_LESS, _HOPE_OF_A_BETTER_II = 1.2, 1.04, 10.0
+_FAINT_HOPE, _HOPE_OF_A_TRADE, _HOPE_OF_SHARED_PORTS, _HOPE_OF_A_BETTER_II = 1.04, 1.2, 1.6, 10.0
+_LEAST_GROWING, _MOST_GROWING = (
+    0.3,
+    0.8,
+)  # of a design's resources, the share that surely or may grow with a knob
 
 
 class Move(NamedTuple):
@@ -22,10 +25,13 @@ class Move(NamedTuple):
     gain: float
     growth: float  # of the hardware
     kind: Hashable  # moves of a kind that has disappointed are put off
+    is_probe: bool = False  # it turns on a knob, which may be of no use
     retreat: Move | None = None  # a shorter step, for when this one is refused
 
 
 class Neighbours:
+    """Resources and the memory's roof rule moves out before they are compiled."""
+
     def __init__(
         self, schedule: Schedule, outcome: Outcome, knobs: Sequence[Knob], limits: Mapping[str, float]
     ) -> None:
@@ -33,52 +39,68 @@ class Neighbours:
         self._values = {knob: value for knob in knobs if (value := knob.value(schedule)) is not None}
         self._wide = [knob for knob, value in self._values.items() if value and knob.adds_lanes]
         self._use = {name: count / max(limits[name], 0.5) for name, count in outcome.used.items()}
+        self._logic = max(*(self._use[name] for name in RESOURCES), 1e-6)
 
     def _taken(self, knob: Knob) -> float:
         """The largest share of its limit that a resource which grows with the knob has."""
-        names = (*RESOURCES, "ports") if knob.annotation == "replicate" else RESOURCES
-        return max(*(self._use[name] for name in names), 1e-6)
+        return max(self._logic, self._use["ports"]) if knob.annotation == "replicate" else self._logic
 
     def _move(self, knob: Knob, value: int, gain: float, kind: str) -> Move:
         old = self._values[knob]
         growth = (value or 1) / (old or 1) if knob.adds_lanes else 1
         if knob.annotation == "ii":
             growth = (old or 1) / (value or 1)
+        if not knob.lifts_the_roof and self._outcome.bank_use:
+            gain = min(gain, max(1 / self._outcome.bank_use, _FAINT_HOPE))
         middle = knob.at_most(math.sqrt((old or 1) * value))
         retreat = self._move(knob, middle, math.sqrt(gain), kind) if max(old, 1) < middle < value else None
-        return Move(knob.turned(self._schedule, value), gain, growth, (knob, kind), retreat)
+        return Move(knob.turned(self._schedule, value), gain, growth, (knob, kind), not old, retreat)
 
-    def of_a_design_that_fits(self) -> Iterator[Move]:
+    def of_one_that_fits(self) -> Iterator[Move]:
+        is_stalled = self._outcome.worst_ii > 1
         for knob, value in self._values.items():
             if not value:
-                yield self._move(knob, knob.first, knob.hope, "on")
+                yield from self._probe(knob, is_stalled)
                 continue
-            yield self._move(knob, knob.at_most(value / 2), _HOPE_OF_LESS, "down")
+            yield self._move(knob, knob.at_most(value / 2), _FAINT_HOPE, "down")
             if knob.adds_lanes:
                 yield from self._wider(knob, value)
-            elif knob.annotation == "interleave" and self._outcome.worst_ii > 1:
+            elif knob.annotation == "interleave" and is_stalled:
                 enough = knob.above(value * min(self._outcome.worst_ii, 4) - 1)
                 yield self._move(knob, enough, _HOPE_OF_A_BETTER_II, "for the II")
             else:
-                yield self._move(knob, knob.above(value), _HOPE_OF_LESS, "up")
+                yield self._move(knob, knob.above(value), _FAINT_HOPE, "up")
+
+    def _probe(self, knob: Knob, is_stalled: bool) -> Iterator[Move]:
+        if knob.clashes(self._schedule):
+            return
+        first = knob.first
+        if knob.adds_lanes:
+            first = min(first, knob.at_most(1 + (1 / self._logic - 1) / _LEAST_GROWING))
+        hope = knob.hope if is_stalled or knob.annotation != "interleave" else _HOPE_OF_A_TRADE
+        if first:
+            yield self._move(knob, first, max(hope * first / knob.first, _FAINT_HOPE), "on")
 
     def _wider(self, knob: Knob, value: int) -> Iterator[Move]:
-        """Resources are taken to grow in proportion, which rules out what cannot fit before it is compiled."""
-        taken = self._taken(knob)
-        if knob.annotation in ("vectorize", "unroll") and self._outcome.bank_use > SATURATED:
-            return  # its roof is the memory's
-        stride = 2 if knob.ladder[1] == 2 * knob.ladder[0] else _LONGEST_STRIDE
-        for more in {knob.at_most(value * min(1 / taken, stride)), knob.above(value)}:
-            if value < more <= value * 1.25 / taken:  # a part of what it takes does not grow
-                yield self._move(knob, more, more / value, "up")
-        if (more := knob.at_most(2 * value)) > value and taken * more / value > 1:
-            for other in self._wide:
-                less = other.at_most(self._values[other] * value / more / self._taken(other))
-                if other.annotation != knob.annotation and less < self._values[other]:
-                    schedule = other.turned(knob.turned(self._schedule, more), less)
-                    yield Move(schedule, _HOPE_OF_A_TRADE, 1, (knob, other))
-        if value > 4 and stride > 2:  # a count may divide the work better than the one above it
-            yield self._move(knob, value - 1, _HOPE_OF_LESS, "down")
+        taken, is_fine = self._taken(knob), knob.ladder[1] < 2 * knob.ladder[0]
+        stride = min(1 / taken, _LONGEST_STRIDE if is_fine else 2)
+        for more in sorted({knob.at_most(value * stride), knob.above(value)}):
+            if value < more <= value / (taken * _MOST_GROWING):
+                yield self._move(knob, more, min(more / value, 6), "up")
+        if is_fine and value > 4:  # a count may divide the work better than the one above it
+            yield self._move(knob, value - 1, _FAINT_HOPE, "down")
+        more = knob.at_most(2 * value)
+        if more > value and taken * more / value > 1:
+            if self._logic < 0.5:  # only the ports are short, and units share them once they must
+                yield self._move(knob, more, _HOPE_OF_SHARED_PORTS, "past the ports")
+            yield from self._trades(knob, more)
+
+    def _trades(self, knob: Knob, more: int) -> Iterator[Move]:
+        for other in self._wide:
+            less = other.at_most(self._values[other] * self._values[knob] / more / self._taken(other))
+            if other.annotation != knob.annotation and less < self._values[other]:
+                schedule = other.turned(knob.turned(self._schedule, more), less)
+                yield Move(schedule, _HOPE_OF_A_TRADE, 1, (knob, other))
 
     def of_one_too_large(self) -> Iterator[Move]:
         """Gains are under 1, beside what was hoped of this design."""

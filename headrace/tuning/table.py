@@ -117,7 +117,7 @@ class Table(display.Displayed, Sequence[Point]):
     def _parts(self) -> list[display.Part]:
         rows = [
             (
-                "* " * point.best + (point.schedule.partition("; ")[2] or "as written"),
+                "* " * point.best + _in_short(point.schedule),
                 point.status.value + ", Pareto" * point.pareto,
                 point.cycles or "",
                 "" if point.seconds is None else display.duration(point.seconds),
@@ -138,3 +138,10 @@ def is_csv(path: str | os.PathLike[str]) -> bool:
 
 def _time(point: Point) -> float:
     return math.inf if point.seconds is None else point.seconds
+
+
+def _in_short(schedule: str) -> str:
+    lines = schedule.split("; ")[1:]
+    bounds = sum(line.startswith("assert ") for line in lines)
+    kept = [line.removeprefix("for ") for line in lines if not line.startswith("assert ")]
+    return "; ".join(kept + [f"{bounds} bound{'s' * (bounds > 1)}"] * bool(bounds)) or "as written"

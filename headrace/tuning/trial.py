@@ -43,7 +43,7 @@ class Job:
     inputs: Mapping[str, Any]
     limits: Mapping[str, float]
     rivals: tuple[tuple[float, float], ...]  # the area and the seconds of designs that work
-    effort: float  # as `Simulator.estimate` counts it
+    effort: float  # seconds of processor time that its estimate may take
 
 
 @dataclass(frozen=True)

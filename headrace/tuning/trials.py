@@ -46,20 +46,31 @@ class Trials:
         self, problem: Problem, workers: Workers, journal: Journal, on_wait: Callable[[], None]
     ) -> None:
         self._problem, self._workers, self._journal, self._on_wait = problem, workers, journal, on_wait
-        self.all: dict[tuple[object, ...], Trial] = {}
+        self._by_schedule: dict[tuple[object, ...], Trial] = {}
         self.open: deque[Trial] = deque()
         self.resumed = 0
 
     @property
-    def is_full(self) -> bool:
-        return len(self.open) > self._workers.count  # one more, so that none waits for the search
+    def all(self) -> list[Trial]:
+        return list(self._by_schedule.values())
 
-    def key(self, schedule: Schedule) -> tuple[object, ...]:
-        """Values that have no text differ by their identity."""
-        return str(schedule), *(id(value) for value in schedule.settings.values())
+    @property
+    def working(self) -> list[Trial]:
+        return [each for each in self._by_schedule.values() if each.works and each not in self.open]
+
+    @property
+    def at_once(self) -> int:
+        return self._workers.count
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.open) >= self.at_once
+
+    def find(self, schedule: Schedule) -> Trial | None:
+        return self._by_schedule.get(schedule.key)
 
     def start(self, schedule: Schedule, effort: float) -> Trial:
-        trial = self.all[self.key(schedule)] = Trial(schedule, effort)
+        trial = self._by_schedule[schedule.key] = Trial(schedule, effort)
         self.open.append(trial)
         try:
             trial.bound = self._problem.bound(schedule)
@@ -80,7 +91,7 @@ class Trials:
 
     def _submit(self, trial: Trial) -> None:
         assert trial.bound
-        rivals = tuple((each.figures.area, each.figures.seconds) for each in self.all.values() if each.works)
+        rivals = tuple((each.figures.area, each.figures.seconds) for each in self.working)
         trial.future = self._workers.submit(self._problem.job(*trial.bound, rivals, trial.effort))
 
     def collect(self, deadline: float) -> Trial | None:

@@ -25,10 +25,11 @@ from headrace.frontend.schedules.schedule import Schedule
 from headrace.tuning.checking import check
 from headrace.tuning.goal import Goal
 from headrace.tuning.journal import Journal
+from headrace.tuning.knobs import lanes_of
 from headrace.tuning.problem import Problem
 from headrace.tuning.progress import progress_bar
 from headrace.tuning.result import Tuning
-from headrace.tuning.search import Search, lanes_of
+from headrace.tuning.search import Search
 from headrace.tuning.table import Point, Status, Table, with_front
 from headrace.tuning.trials import Trial, Trials
 from headrace.tuning.workers import Workers
@@ -77,12 +78,12 @@ def tune(
     with progress_bar(kernel.function.__name__, seconds, progress) as show:
         with contextlib.closing(pool):
             trials = Trials(problem, pool, kept, lambda: show(_news(search, trials)))
-            search = Search(problem, trials, seed, bool(annotate))
-            search.run(deadline)
+            search = Search(problem, trials, seed, bool(annotate), deadline)
+            search.run()
         show("checking the winner")
         winner, best, checked_on = _checked_winner(problem, search.ranked(), original, seed)
     kept.finish()
-    table = Table(with_front(_point(trial, trial is winner) for trial in trials.all.values()))
+    table = Table(with_front(_point(trial, trial is winner) for trial in trials.all))
     won = (winner.schedule, best) if winner and best else None
     return Tuning(problem, table, won, checked_on, not search.is_cut_short, trials.resumed)
 

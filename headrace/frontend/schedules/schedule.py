@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,11 @@ class Schedule:
     loops: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # annotations, by the loop's name
     bounds: Mapping[Size, int] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)  # compile-time parameters and options
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for equal schedules. Settings differ by their identity too, since not all have a text."""
+        return str(self), *map(id, self.settings.values())
 
     def factor(self, loop: str, annotation: str) -> int:
         return self.loops.get(loop, {}).get(annotation, 1)
