@@ -78,6 +78,10 @@ class Run(Displayed):
         """The runs of single kernels that make up this one."""
         return (self,)
 
+    def _kept_launches(self) -> Iterable[Run]:
+        """Those of them that can be had without simulating."""
+        return self._launches()
+
     @entry_point
     def emit(self, directory: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Writes the Vitis project, with a testbench for this run's inputs. Gives its source file."""

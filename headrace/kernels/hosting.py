@@ -121,20 +121,23 @@ def without_inputs(run: hr.Run) -> hr.Run:
 class Relaunched(hr.Run):
     """Too many launches to keep. The tables are the `longest`'s, and `again` estimates them all afresh."""
 
-    __slots__ = ("_again",)
+    __slots__ = ("_again", "_longest")
 
     def __init__(
         self, longest: hr.Run, value: Any, cycles: int, again: Callable[[], Iterable[hr.Run]]
     ) -> None:
         timing = longest._timing and dataclasses.replace(longest._timing, cycles=cycles)
         super().__init__(value, timing, longest._build, longest._snapshot)
-        self._again = again
+        self._again, self._longest = again, longest
 
     def with_value(self, value: Any) -> Relaunched:
-        return Relaunched(self, value, self.cycles or 0, self._again)
+        return Relaunched(self._longest, value, self.cycles or 0, self._again)
 
     def _launches(self) -> Iterable[hr.Run]:
         return self._again()
+
+    def _kept_launches(self) -> Iterable[hr.Run]:
+        return (self._longest,)
 
 
 class Joined(hr.Run):

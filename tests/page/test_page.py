@@ -13,7 +13,7 @@ from headrace.api.page import folding, write_page
 from headrace.api.page.layout import lay_out
 from headrace.backend_sim.simulator import Simulator
 from headrace.cli.commands import app
-from headrace.kernels.hosting import Joined
+from headrace.kernels.hosting import Joined, Relaunched
 from tests.browser import CHROMIUM, Browser
 from tests.page import designs
 from tests.page.designs import chain, dot, likes, ones
@@ -103,10 +103,10 @@ def test_an_untimed_run_has_what_needs_no_time(browser, visit):
 
 def test_a_joined_run_lists_its_launches(browser, visit):
     runs = [chain.simulate(*ones(4000)), *[dot.simulate(*ones(10, np.float32))] * 2]
-    joined = Joined(runs, idle=100)
+    joined = Joined(runs)
     text = visit(joined)
     assert texts(browser, "dd")[0] == f"{joined.cycles:,}" and runs[0].bottleneck.split(",")[1] in text
-    assert texts(browser, "#launches td.name") == ["chain", "dot", "between launches"]
+    assert texts(browser, "#launches td.name") == ["chain", "dot"]
     assert len(texts(browser, ".band")) == 3
 
 
@@ -171,6 +171,15 @@ def test_echoing_a_long_run_simulates_nothing(monkeypatch):
     assert "These bars are totals" in shown and "not simulated again" in shown and "Bottleneck" in shown
 
 
+def test_launches_that_were_not_kept_are_estimated_for_a_file_only(tmp_path):
+    one, calls = chain.simulate(*ones(100)), []
+    run = Relaunched(one, None, 3 * one.cycles + 50, lambda: calls.append(1) or iter([one] * 3)).with_value(0)
+    shown = html.unescape(run._repr_html_())
+    assert not calls and "the other launches" in shown and one.bottleneck.split(",")[1] in shown
+    page = run.html(tmp_path / "run.html").read_text(encoding="utf-8")
+    assert "between launches" in page and 'class="band"' in page
+
+
 def test_the_command_writes_the_page(tmp_path):
     page = tmp_path / "new folder" / "dot.html"
     command = ["simulate", f"{designs.__file__}:dot", "zeros:100", "zeros:100", "--html"]
@@ -219,3 +228,26 @@ def test_no_boxes_overlap_in_any_graph(seed):
 def test_long_paths_keep_what_tells_them_apart():
     names = [f"first_unit.time_step.{part}" for part in ("rows.fill", "columns.fill", "columns.drain")]
     assert [folding.short(name, names) for name in names] == ["rows.fill", "columns.fill", "drain"]
+
+
+def test_many_unlike_tasks_leave_the_slowest_in_view(browser, visit, tmp_path):
+    stages = range(50)
+    lines = ["import headrace as hr", "from tests.page.designs import load, tire"]
+    for stage in stages:
+        lines += [
+            f"def step{stage}(source, out, count):",
+            f"    for _ in hr.range(count, ii={9 if stage == 40 else 1}):",
+            f"        out.put(source.get() + {stage})",
+        ]
+    lines += [
+        "@hr.kernel\ndef long(x: hr.i32[:], y: hr.i32[:]):",
+        "    links = [hr.stream(hr.i32) for _ in range(51)]\n    with hr.dataflow():",
+        "        load(x, links[0])",
+        *(f"        step{stage}(links[{stage}], links[{stage + 1}], len(x))" for stage in stages),
+        "        tire(links[50], y)",
+    ]
+    (tmp_path / "long.py").write_text("\n".join(lines))
+    visit(runpy.run_path(str(tmp_path / "long.py"))["long"].estimate(*likes(1000)))
+    boxes = texts(browser, ".node:not(.terminal) .name")
+    assert len(boxes) == 25 and boxes[-1].startswith("other tasks")
+    assert texts(browser, ".node.limiting .name") == ["step40"]

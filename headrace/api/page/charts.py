@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from headrace.api.display import scaled
 
-_MOST_TICKS = 9
+_MOST_TICKS, _MOST_TIME_TICKS = 9, 6
 
 
 def si(value: float, unit: str = "") -> str:
@@ -41,7 +41,7 @@ def steps(upper: NDArray[np.float64], lower: NDArray[np.float64] | None = None) 
 def round_ticks(end: int) -> list[int]:
     """Round numbers from 0, which stop short of `end`."""
     sizes = (digit * 10**power for power in range(20) for digit in (1, 2, 5))
-    step = next(size for size in sizes if end <= size * _MOST_TICKS)
+    step = next(size for size in sizes if end <= size * _MOST_TIME_TICKS)
     return [tick for tick in range(0, end, step) if tick <= 0.95 * end]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from headrace.errors import SimulationError
@@ -18,8 +19,7 @@ _LIGHT_TASKS, _LIGHT_LAUNCHES = 64, 64
 _LIGHT_WORK = 2_000_000  # cycles of all tasks together
 
 
-def is_light(run: Run) -> bool:
-    launches = list(run._launches())
+def is_light(launches: Sequence[Run]) -> bool:
     if len(launches) > _LIGHT_LAUNCHES or any(len(each.tasks) > _LIGHT_TASKS for each in launches):
         return False
     return sum((each.cycles or 0) * len(each.tasks) for each in launches) <= _LIGHT_WORK

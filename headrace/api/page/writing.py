@@ -42,19 +42,21 @@ def notebook_page(run: Run, points: Sequence[Point] = ()) -> str:
 
 def _page(whole: Run, points: Sequence[Point], *, is_embedded: bool) -> str:
     """The headline is that of the `whole` run, and the tables are those of its longest launch."""
-    launches = list(whole._launches())
+    launches = list(whole._kept_launches() if is_embedded else whole._launches())
+    has_all = not is_embedded or sum(launch.cycles or 0 for launch in launches) == whole.cycles
     run = max(launches, key=lambda launch: launch.cycles or 0)
     build, timing = run._build, run._timing
     design = build.timed.design
     flattened = Flattened(design)
     groups = grouped(flattened, timing)
-    replays = timing is not None and (not is_embedded or replay.is_light(whole))
+    replays = timing is not None and (not is_embedded or (has_all and replay.is_light(launches)))
     timeline, why_no_timeline = _or_excuse(replay.timeline(run) if replays else replay.TOO_HEAVY)
     roofline, why_no_roofline = _or_excuse(replay.roofline(whole) if replays else replay.TOO_HEAVY)
     return _render(
         "page",
         is_embedded=is_embedded,
         whole=whole,
+        has_all=has_all,
         run=run,
         report=run.report,
         designs=_designs(launches) if whole.cycles != run.cycles else [],
