@@ -8,7 +8,16 @@ from headrace import f32, i32
 from headrace.kernels import sparse
 
 BOARD = {"device": "u280", "clock_mhz": 250, "memory": "board"}
-UNIFORM = [(20_000, 5), (60_000, 5), (200_000, 5), (10_000, 20), (50_000, 20), (120_000, 20), (30_000, 100)]
+UNIFORM = [
+    (20_000, 5),
+    (60_000, 5),
+    (200_000, 5),
+    (10_000, 20),
+    (50_000, 20),
+    (120_000, 20),
+    (400_000, 10),
+    (30_000, 100),
+]
 REAL = ["nasa4704", "bcsstk13", "rajat01", "Pd", "west0479"]
 
 

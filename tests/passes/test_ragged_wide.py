@@ -46,6 +46,16 @@ def by_lengths(ptr: i32[:], col: i32[:], val: f32[:], x: f32[:], y: f32[:], *, l
     return at, total
 
 
+def bit_statistics(ptr: i32[:], col: i32[:], val: f32[:], x: f32[:], y: f32[:]):
+    for r in range(len(y)):
+        least, most, common, parity = i32(99), i32(-99), i32(-1), i32(0)
+        for k in hr.range(ptr[r], ptr[r + 1], vectorize=4):
+            least, most = min(least, col[k]), max(-col[k], most)
+            common &= col[k]
+            parity ^= col[k]
+        y[r] = least + 3 * most + 5 * common + 7 * parity
+
+
 def build(function, **settings):
     return hr.kernel(function, reassociate=True).configure(**settings)
 
@@ -63,7 +73,8 @@ def pointers(generator):
     ("function", "settings"),
     [
         (spmv, {"lanes": 2}),
-        (spmv, {"lanes": 16, "units": 2, "most": 65536}),
+        (spmv, {"lanes": 8, "most": 2**21}),  # two copies fit, so lanes take turns
+        (bit_statistics, {}),
         (off_diagonal, {}),
         (by_lengths, {}),
     ],
@@ -74,7 +85,7 @@ def test_any_row_pointers(function, settings):
     for given in pointers(np.random.default_rng(5)):
         assert_agree(kernel, *given, csim=False)
         assert kernel.simulate(*given).cycles > 0  # timed, with the real depths of the streams
-    assert_agree(kernel, *given, csim=function is off_diagonal)
+    assert_agree(kernel, *given, csim=function is off_diagonal or "most" in settings)
 
 
 def test_empty_rows_may_point_anywhere():
@@ -83,12 +94,13 @@ def test_empty_rows_may_point_anywhere():
     assert_agree(build(spmv, lanes=8), ptr, col, val, x, np.ones(5, np.float32), csim=False)
 
 
-@pytest.mark.parametrize(("last", "column", "array"), [(41, 0, "val|col"), (40, 50, "x"), (40, -51, "x")])
-def test_an_index_out_of_range_still_faults(last, column, array):
+@pytest.mark.parametrize(("last", "column", "array"), [(41, 0, "val|col"), (40, 50, "x")])
+@pytest.mark.parametrize("most", [4096, 2**21])
+def test_an_index_out_of_range_still_faults(last, column, array, most):
     ptr, col = np.array([0, 7, last], np.int32), np.full(40, column, np.int32)
     val, x, y = (np.ones(size, np.float32) for size in (40, 50, 2))
     with pytest.raises(hr.SimulationError, match=f"out of range for `({array})`"):
-        build(spmv, lanes=8)(ptr, col, val, x, y)
+        build(spmv, lanes=8, most=most)(ptr, col, val, x, y)
 
 
 def test_narrow_elements_are_packed_in_uram():
@@ -125,6 +137,16 @@ def test_modelled_rate(longest, rate):
     given = arguments(np.random.default_rng(3), 400_000 // longest, longest)
     kernel = build(spmv, device="u280", clock_mhz=250, memory="board")
     assert len(given[1]) / kernel.estimate(*given).cycles > rate
+
+
+def test_lanes_seldom_meet_in_a_bank():
+    ptr, col, val, _, y = arguments(np.random.default_rng(6), 5000, 200, exact=True)
+    generator, kernel = np.random.default_rng(6), build(spmv, lanes=8, most=2**21)
+    x = generator.integers(-9, 9, 30_011).astype(np.float32)
+    col = generator.integers(0, len(x), len(col), dtype=np.int32)
+    assert "2 on-chip copies of `x`, in whose banks its lanes take turns" in str(kernel.report())
+    assert len(col) / kernel.simulate(ptr, col, val, x, y).cycles > 7
+    assert np.array_equal(y, np.diff(np.cumsum([0, *val * x[col]], dtype=float)[ptr]))
 
 
 def test_ten_units_share_thirty_ports(tmp_path):

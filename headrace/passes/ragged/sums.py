@@ -13,20 +13,23 @@ from headrace.passes.rows.code import Code
 
 _SPARE = 1.25  # operators, since one that has just had long rows must catch up
 _QUEUE = 128
+_EXACT = ("min", "max", "and", "or", "xor")  # on integers, in any order
 
 
 class Fold(NamedTuple):
     """A variable that each entry updates at most once, as `variable = variable (operator) term`."""
 
     variable: ir.Var
-    operator: str  # add or mul
+    operator: str  # add, mul, or one of `_EXACT`
     update: ir.Assign
     term: ir.Expr
 
     @property
     def neutral(self) -> ir.Const:
         """Only -0.0 leaves the sign of every zero alone."""
-        return const(-0.0 if self.operator == "add" else 1.0, self.variable.type)
+        scalar = self.variable.type
+        values = {"add": -0.0, "mul": 1, "min": scalar.highest, "max": scalar.lowest, "and": -1}
+        return const(values.get(self.operator, 0), scalar)
 
 
 def find_fold(inner: ir.Loop, variable: ir.Var) -> Fold | None:
@@ -35,7 +38,8 @@ def find_fold(inner: ir.Loop, variable: ir.Var) -> Fold | None:
     if len(users) > 1 or not isinstance(update, ir.Assign) or not isinstance(value := update.value, ir.Op):
         return None
     repeats = any(isinstance(s, ir.Loop) and update in statements(s.body) for s in statements(inner.body))
-    if repeats or update.target != variable or value.name not in ("add", "sub", "mul"):
+    operators = ("add", "sub", "mul", *(_EXACT if variable.type.is_integer else ()))
+    if repeats or update.target != variable or value.name not in operators:
         return None
     first, second = value.operands
     if first != variable and value.name != "sub":

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from headrace.errors import Loc
 from headrace.ir import nodes as ir
+from headrace.ir.build import const
 from headrace.ir.types import Field, Scalar
 from headrace.passes.outlining import Outliner
 from headrace.passes.rows.code import Code, Value
@@ -50,3 +51,11 @@ class WideCode(Code):
 
     def words_until(self, position: Value, lanes: int) -> ir.Expr:
         return self.word_of(self.op("add", position, lanes - 1), lanes)
+
+    def low_bits(self, position: Value, lanes: int) -> ir.Expr:
+        return self.op("and", position, lanes - 1) if lanes > 1 else const(0)
+
+    def tree(self, operator: str, terms: Sequence[ir.Expr]) -> ir.Expr:
+        if not (half := len(terms) // 2):
+            return terms[0]
+        return self.op(operator, self.tree(operator, terms[:half]), self.tree(operator, terms[half:]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 
 from headrace.ir import nodes as ir
 from headrace.ir.build import FALSE, TRUE, cast, const
@@ -19,6 +20,7 @@ from headrace.passes.ragged.wide.loaders import Loader
 from headrace.passes.ragged.wide.nest import Nest, Source
 from headrace.passes.ragged.wide.scans import Scan
 from headrace.passes.ragged.wide.spans import new_span
+from headrace.passes.ragged.wide.turns import Turns
 from headrace.passes.rows.normal_form import access_of
 
 _DEPTH = 256  # groups, while the tails' burst opens
@@ -26,11 +28,17 @@ _DEPTH = 256  # groups, while the tails' burst opens
 
 class Entries:
     def __init__(
-        self, nest: Nest, loaders: Mapping[Source, Loader], copies: Mapping[ir.Array, Copies], code: WideCode
+        self,
+        nest: Nest,
+        loaders: Mapping[Source, Loader],
+        copies: Mapping[ir.Array, Copies],
+        turns: Mapping[ir.Array, Turns],
+        code: WideCode,
     ) -> None:
-        self.nest, self.loaders, self.copies, self.code = nest, loaders, copies, code
+        self.nest, self.copies, self.code = nest, copies, code
         self.lane, self.base = code.var("lane"), code.var("word_start")
-        self.words = {source: code.like(loader.word) for source, loader in loaders.items()}
+        self.inputs: dict[Source | ir.Array, Loader | Turns] = dict(chain(loaders.items(), turns.items()))
+        self.words = {key: code.like(each.word) for key, each in self.inputs.items()}
         self.terms = {
             f: code.vector(f"{f.variable.name}_terms", f.variable.type, nest.lanes) for f in nest.folds
         }
@@ -51,8 +59,8 @@ class Entries:
         for old in statements(nest.rows.inner.body):
             if not (isinstance(old, ir.Assign) and (access := access_of(old))):
                 continue
-            if old in nest.sources:
-                value = code.load(self.words[nest.sources[old]], lane)
+            if word := self.words.get(nest.sources.get(old, access.array)):
+                value = code.load(word, lane)
             elif access.array in self.copies:
                 value = self.copies[access.array].element(lane, access.indices[0])
             else:
@@ -83,7 +91,7 @@ class Entries:
             code.assign(word, code.op("select", starts, first, code.op("add", word, 1))),
             code.assign(self.base, code.op("mul", word, lanes)),
             *code.when(
-                span.is_fresh, [code.get(self.loaders[s].words, held) for s, held in self.words.items()]
+                span.is_fresh, [code.get(self.inputs[s].words, held) for s, held in self.words.items()]
             ),
             *self._lanes(),
             *folding,

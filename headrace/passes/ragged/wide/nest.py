@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from headrace.ir.affine import Affine
 from headrace.ir.effects import body_effects
 from headrace.ir.liveness import exposed, live_after, live_before
 from headrace.ir.types import OffChip
-from headrace.ir.walk import assigned, statements, variables
+from headrace.ir.walk import assigned, statements, subexpressions, substitute, targets, variables
 from headrace.passes.outlining import Outliner
 from headrace.passes.ragged.rows import Rows
 from headrace.passes.ragged.sums import Fold, find_fold
@@ -19,6 +20,7 @@ from headrace.passes.rows.normal_form import access_of, is_steady, stride
 
 MAX_LANES = 64
 _LANES_FOR_A_ROW, _MOST_ROWS = 2, 8
+_MAX_NODES = 32  # of an index
 _MAX_FOLDS = 4  # each has a scan across the lanes
 
 
@@ -30,6 +32,11 @@ class Source(NamedTuple):
     offset: ir.Expr
 
 
+class Gather(NamedTuple):
+    index: ir.Expr
+    inputs: dict[ir.Var, Source]  # all that it reads, but for what the nest leaves alone
+
+
 @dataclass(frozen=True)
 class Nest:
     """An entry's position is its counter plus `shift`, and a word holds `lanes` successive positions."""
@@ -38,6 +45,7 @@ class Nest:
     lanes: int
     shift: ir.Expr
     sources: dict[ir.Stmt, Source]
+    gathers: dict[ir.Array, Gather]
     folds: list[Fold]
     results: set[ir.Var]
 
@@ -45,6 +53,9 @@ class Nest:
     def group(self) -> int:
         """The rows that are taken at once."""
         return min(max(self.lanes // _LANES_FOR_A_ROW, 1), _MOST_ROWS)
+
+    def takes_turns(self, array: ir.Array, copies: int) -> bool:
+        return 2 * copies < self.lanes and array in self.gathers
 
 
 def examine(outliner: Outliner, original: ir.Loop, rows: Rows, code: Code, reassociate: bool) -> Nest | str:
@@ -61,16 +72,16 @@ def examine(outliner: Outliner, original: ir.Loop, rows: Rows, code: Code, reass
     for variable in sorted(lasting & assigned(inner.body), key=lambda each: each.name):
         fold = find_fold(inner, variable)
         if not fold or (variable.type.is_float and not reassociate):
-            return f"`{variable.name}` is not a sum or a product that may be reordered"
+            return f"`{variable.name}` is not a reduction that may be reordered"
         folds.append(fold)
     if not 0 < len(folds) <= _MAX_FOLDS:
-        return f"its entries make {len(folds)} sums or products, and not 1 to {_MAX_FOLDS}"
+        return f"its entries make {len(folds)} reductions, and not 1 to {_MAX_FOLDS}"
     found = _sources(rows, code)
     if found is None:
         return "its entries do not lie at one place in arrays that all the rows share"
     if is_steady(code.op("add", inner.start, found[0]), assigned(rows.head)):
         return "no row pointer says where its rows start"
-    return Nest(rows, 1 << (asked - 1).bit_length(), *found, folds, results)
+    return Nest(rows, 1 << (asked - 1).bit_length(), *found, _gathers(rows, found[1]), folds, results)
 
 
 def _sources(rows: Rows, code: Code) -> tuple[ir.Expr, dict[ir.Stmt, Source]] | None:
@@ -92,3 +103,28 @@ def _sources(rows: Rows, code: Code) -> tuple[ir.Expr, dict[ir.Stmt, Source]] | 
         shifts.add(shift.expr(code.loc))
         sources[statement] = Source(access.array, tuple(row), (form - shift).expr(code.loc))
     return (shifts.pop(), sources) if len(shifts) == 1 else None
+
+
+def _gathers(rows: Rows, sources: dict[ir.Stmt, Source]) -> dict[ir.Array, Gather]:
+    """The arrays that are read at one place, whose index a task can work out from the sources' words."""
+    body = rows.inner.body
+    counts = Counter(target for statement in statements(body) for target in targets(statement))
+    inputs = {s.target: sources[s] for s in sources if isinstance(s, ir.Assign) and counts[s.target] == 1}
+    changing = assigned([rows.outer]) - set(inputs)
+    known: dict[ir.Var, ir.Expr] = {}
+    found: dict[ir.Array, list[ir.Expr]] = defaultdict(list)
+    for statement in statements(body):
+        if not isinstance(statement, ir.Assign) or statement in sources:
+            continue
+        value = substitute(statement.value, known)
+        if isinstance(value, ir.Load):
+            found[value.array] += value.indices
+        elif counts[statement.target] == 1 and len(list(subexpressions(value))) <= _MAX_NODES:
+            known[statement.target] = value
+    return {
+        array: Gather(
+            index, {variable: inputs[variable] for variable in inputs if variable in variables(index)}
+        )
+        for array, (index, *others) in found.items()
+        if not others and is_steady(index, changing)
+    }

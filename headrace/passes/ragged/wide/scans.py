@@ -7,7 +7,6 @@ one more than the lanes for any beyond its end.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import pairwise
 
 from headrace.hardware.target import Target
@@ -50,7 +49,7 @@ class Scan:
         for lane, partial in enumerate(partials):
             starts = (code.op("eq", edge, const(lane, I8)) for edge in self.edges)
             body.append(code.assign(partial, code.load(self.terms, lane)))
-            body.append(code.assign(is_whole[lane], reduce(lambda a, b: code.op("or", a, b), starts)))
+            body.append(code.assign(is_whole[lane], code.tree("or", list(starts))))
         for half in (1 << level for level in range(len(partials).bit_length() - 1)):
             for lane in (lane for lane in range(len(partials)) if lane & half):
                 below = lane // half * half - 1

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from headrace.ir import nodes as ir
-from headrace.ir.build import FALSE, TRUE
+from headrace.ir.build import FALSE, TRUE, const
 from headrace.ir.types import BOOL, I64
 from headrace.passes.outlining import Part
 from headrace.passes.ragged.wide.code import WideCode
@@ -75,7 +75,7 @@ class Spans:
             code.put(
                 self.stream,
                 span.edges,
-                code.op("add", 0, 1),
+                const(1),
                 TRUE,
                 FALSE,
                 FALSE,
@@ -109,7 +109,7 @@ class Spans:
             code.var(stem, BOOL) for stem in ("is_filled", "run_is_full", "run_ends", "run_is_open")
         )
         jumps = code.all(is_filled, code.op("ne", start, expected))
-        is_aligned = code.op("eq", code.op("and", start, self.nest.lanes - 1), 0)
+        is_aligned = code.op("eq", code.low_bits(start, self.nest.lanes), 0)
 
         def sent(is_last: ir.Expr) -> list[ir.Stmt]:
             return [code.put(stream, first, expected, is_last) for stream in runs]
