@@ -8,6 +8,7 @@ import pytest
 import headrace as hr
 from headrace import f32, i32
 from tests.agree import assert_agree
+from tests.passes.interleaved_kernels import thomas_in_place
 
 U280 = hr.Device.named("u280")
 FEW_PORTS = dataclasses.replace(U280, memories=(dataclasses.replace(U280.memories[0], ports=8),))
@@ -190,3 +191,10 @@ def test_units_may_not_share_a_row_that_carries_values():
 
     with pytest.raises(hr.CompileError, match="replicate=2"):
         running.report(hr.like((4, 8), i32))
+
+
+def test_a_row_that_two_sweeps_read_is_fetched_once():
+    a, b, c, d, _ = systems(8, 16)
+    run = hr.kernel(thomas_in_place).configure(g=4).simulate(a, b, c, d, d[0].copy())
+    assert len(run.ports) <= 5  # one for each argument
+    assert sum(use.bytes_read for use in run.ports.values()) <= 4 * a.nbytes

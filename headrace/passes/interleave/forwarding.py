@@ -13,7 +13,7 @@ from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
 from headrace.ir.build import FALSE, TRUE, const
 from headrace.ir.types import OffChip
-from headrace.ir.walk import assigned
+from headrace.ir.walk import assigned, variables
 from headrace.passes.outlining import substituted
 from headrace.passes.rows.code import Code
 from headrace.passes.rows.normal_form import Access, accesses, gap, is_regular, is_steady, stride
@@ -22,6 +22,7 @@ from headrace.passes.rows.windows import access_value, runs_ahead
 _ONE = Affine({}, 1)
 _MAX_LEFT_OVER = 4  # elements at each end of a sweep that a later one does not overwrite
 _MAX_WRITES = 16
+_MAX_KEPT = 512  # a longer row takes more RAM than the tiles that would read it again
 
 
 class _Tangled(Exception):
@@ -48,6 +49,13 @@ def forwarded(
         return _Forwarder(body, array, longest, code).result()
     except _Tangled:
         return None
+
+
+def swept_once(
+    body: ir.Body, array: ir.Array, counter: ir.Var, longest: Callable[[ir.Loop], int | None], code: Code
+) -> ir.Body:
+    """Keeps on chip a row that a later sweep reads again. The loop of `counter` only reads the array."""
+    return _Forwarder(body, array, longest, code).kept(counter)
 
 
 class _Forwarder:
@@ -77,6 +85,37 @@ class _Forwarder:
             if len(self.writes) > _MAX_WRITES:
                 raise _Tangled
         return self._rewritten()
+
+    def kept(self, counter: ir.Var) -> ir.Body:
+        """A sweep's loads count as stores of what they find."""
+        code, sweeps = self.code, dict[_Write, ir.Stmt]()
+        for owner in (owner for owner in self.body if isinstance(owner, ir.Loop)):
+            for statement, load in accesses([owner], self.array):
+                span = self._span(load, owner)
+                if not (span and isinstance(statement, ir.Assign) and counter in variables(*load.indices)):
+                    continue
+                earlier = (w for w in sweeps if w.owner is not owner and _same_row(w.store, load))
+                if source := next((write for write in earlier if _covers([write], *span)), None):
+                    check = code.index_check(self.array, load.indices[-1], load.loc)
+                    self.changes[statement] = (
+                        check,
+                        replace(statement, value=self._value(source, load.indices[-1])),
+                    )
+                    self.changes[sweeps[source]] = sweeps[source], *self._copying(source)
+                elif (
+                    statement in owner.body
+                    and span[0] != span[1]
+                    and 0 < (self._length(owner) or 0) <= _MAX_KEPT
+                ):
+                    found = ir.Store(self.array, load.indices, statement.target, load.loc)
+                    sweeps[_Write(found, owner, *span)] = statement
+        return *(code.declare(w.copy) for w in sweeps if w.copy), *substituted(self.body, self.changes)
+
+    def _copying(self, write: _Write) -> ir.Body:
+        if not (write.copy and write.low):
+            return ()
+        place = (Affine.of(write.store.indices[-1]) - write.low).expr(self.code.loc)
+        return (self.code.store(write.copy, [place], write.store.value),)
 
     def _inside(self, loop: ir.Loop) -> Set[ir.Var]:
         return self.changing - {loop.counter}
@@ -227,12 +266,11 @@ class _Forwarder:
         code = self.code
         sweeps = [write for write in self.writes if isinstance(write.owner, ir.Loop)]
         for write in sweeps:
-            index, stores = write.store.indices[-1], []
-            if write.copy and write.low:
-                place = (Affine.of(index) - write.low).expr(code.loc)
-                stores = [code.store(write.copy, [place], write.store.value)]
-            check = code.index_check(self.array, index, write.store.loc)
-            self.changes[write.store] = (write.store if write.survivors is None else check, *stores)
+            check = code.index_check(self.array, write.store.indices[-1], write.store.loc)
+            self.changes[write.store] = (
+                write.store if write.survivors is None else check,
+                *self._copying(write),
+            )
         if sweeps and sweeps[-1].low and isinstance(self.array.memory, OffChip):
             self._spare_single_stores(sweeps[-1])
         copies = (code.declare(write.copy) for write in sweeps if write.copy)

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 from headrace.ir import nodes as ir
+from headrace.ir.build import TRUE, const
 from headrace.ir.liveness import live_after, live_before
 from headrace.ir.ranges import ranges
 from headrace.ir.types import OffChip, OnChip
 from headrace.ir.walk import assigned, rewrite, statements, with_bodies
-from headrace.passes.interleave.forwarding import forwarded
+from headrace.passes.interleave.forwarding import forwarded, swept_once
+from headrace.passes.interleave.sites import with_guards
 from headrace.passes.outlining import Outliner, substituted
 from headrace.passes.rows.code import UNROLLED, Code
 from headrace.passes.rows.normal_form import (
+    access_of,
     accesses,
     is_regular,
+    is_steady,
     used,
     with_accesses_apart,
     with_indices_inlined,
@@ -54,7 +59,10 @@ def prepare(outliner: Outliner, original: ir.Loop, code: Code) -> Prepared:
         if isinstance(array.memory, OffChip):
             body = _windowed(body, array, code)
             if (simpler := forwarded(body, array, longest, code)) is not None:
-                body = _loaded_once(simpler, array)
+                body = _loaded_once(simpler, array, code)
+                is_read_only = all(isinstance(access, ir.Load) for _, access in accesses(body, array))
+                if is_read_only and original.hints.interleave > 1:
+                    body = swept_once(body, array, original.counter, longest, code)
                 result.clean.add(array)
         elif _is_in_the_way(array, outliner.function, original) and (
             simpler := _dissolved(body, array, longest, code)
@@ -92,19 +100,27 @@ def _windowed(body: ir.Body, array: ir.Array, code: Code) -> ir.Body:
     return tuple(result)
 
 
-def _loaded_once(body: ir.Body, array: ir.Array) -> ir.Body:
-    """Between the loops, an element that has been loaded already is not loaded again."""
+def _loaded_once(body: ir.Body, array: ir.Array, code: Code) -> ir.Body:
+    """Between the loops, an element that several statements may load is loaded once, before the first."""
     changing = assigned(body)
-    known: dict[ir.Load, ir.Var] = {}
-    changes: dict[ir.Stmt, list[ir.Stmt]] = {}
+    found: dict[ir.Load, list[tuple[ir.Stmt, ir.Assign, ir.Expr]]] = defaultdict(list)
     for owner in body:
-        for statement, load in accesses([owner], array):
-            if isinstance(statement, ir.Assign) and isinstance(load, ir.Load):
-                if load in known and not isinstance(owner, ir.Loop):
-                    changes[statement] = [replace(statement, value=known[load])]
-                elif statement is owner and changing.isdisjoint(live_before((statement,))):
-                    known[load] = statement.target
-    return substituted(body, changes)
+        for statement, guard in with_guards(owner, TRUE, changing, code):
+            load = access_of(statement)
+            if not (isinstance(statement, ir.Assign) and isinstance(load, ir.Load)):
+                continue
+            if load.array == array and all(is_steady(index, changing) for index in load.indices):
+                found[load].append((owner, statement, guard))
+    changes: dict[ir.Stmt, list[ir.Stmt]] = {}
+    openings: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
+    for load, users in found.items():
+        if len(users) > 1:
+            value, guards = code.var(f"{array.name}_first", load.type), [guard for _, _, guard in users]
+            needed = TRUE if TRUE in guards else reduce(partial(code.op, "or"), dict.fromkeys(guards))
+            first = code.when(needed, [ir.Assign(value, load, load.loc)])
+            openings[users[0][0]] += code.assign(value, const(0, load.type)), *first
+            changes.update({statement: [replace(statement, value=value)] for _, statement, _ in users})
+    return tuple(s for owner in body for s in (*openings[owner], *substituted((owner,), changes)))
 
 
 def _is_in_the_way(array: ir.Array, function: ir.Function, loop: ir.Loop) -> bool:

@@ -65,21 +65,22 @@ def find_sites(outer: ir.Loop, arrays: Set[ir.Array], streams: Set[ir.Stream], c
                 inside = changing - {owner.counter}
                 found += filter(None, (_site(s, outer, owner, TRUE, inside) for s in owner.body))
         elif not stays(owner):
-            guarded = _guarded(owner, TRUE, changing, code)
+            guarded = with_guards(owner, TRUE, changing, code)
             found += filter(None, (_site(s, outer, None, guard, changing) for s, guard in guarded))
     found = [site for site in found if site.target in arrays or (site.target in streams and site.loop)]
     unmoved = _unmovable_writes(outer, found)
     return [site for site in found if not (site.is_write and site.target in unmoved)]
 
 
-def _guarded(
+def with_guards(
     statement: ir.Stmt, guard: ir.Expr, changing: Set[ir.Var], code: Code
 ) -> Iterator[tuple[ir.Stmt, ir.Expr]]:
+    """The statements under its steady conditions, each with all of them."""
     if isinstance(statement, ir.If) and is_steady(statement.condition, changing):
         holds = statement.condition
         for condition, side in ((holds, statement.then), (code.op("not", holds), statement.otherwise)):
             for inner in side:
-                yield from _guarded(inner, code.all(guard, condition), changing, code)
+                yield from with_guards(inner, code.all(guard, condition), changing, code)
     else:
         yield statement, guard
 

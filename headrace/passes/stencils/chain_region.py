@@ -18,14 +18,16 @@ from headrace.ir.names import Names
 from headrace.ir.walk import rewrite, statements, substitute, with_expressions
 from headrace.passes.stencils import launching
 from headrace.passes.stencils.code import Code
+from headrace.passes.stencils.delays import URAM_FROM
 from headrace.passes.stencils.frame import hull
 from headrace.passes.stencils.model import Box, Grid, Step
-from headrace.passes.stencils.movers import Movers
+from headrace.passes.stencils.movers import Movers, Storage
 from headrace.passes.stencils.rotation import Rotation, by_state, merged
 from headrace.passes.stencils.stage import Link, Stage
 from headrace.passes.stencils.windows import Vocabulary
 
 _WIDE_BITS, _RAM_DEPTH = 512, 8  # a link so wide is made deep enough for BRAM, which saves a LUT a bit
+_URAM_BITS, _URAM_SHARE = 72, 0.4  # the stripes' own streams take up to as much again
 
 
 class _Start(NamedTuple):
@@ -71,8 +73,14 @@ class ChainRegion:
                 self.movers.launch()
 
     def _link(self, at: int) -> ir.Stream:
-        is_wide = self.frame.lanes * sum(element.bits for _, element in self.token) >= _WIDE_BITS
-        return self.movers.stream(f"step{at}", *self.token, depth=_RAM_DEPTH if is_wide else None)
+        bits = self.frame.lanes * sum(element.bits for _, element in self.token)
+        if bits < _WIDE_BITS:
+            return self.movers.stream(f"step{at}", *self.token)
+        # A striped chain is wide, so its stages' short buffers crowd the BRAM and leave the URAM idle.
+        is_idle = self.movers.stripes and self.frame.capacity(0) < URAM_FROM
+        has_room = (at + 1) * -(-bits // _URAM_BITS) <= _URAM_SHARE * self.device.uram
+        storage: Storage = "uram" if is_idle and has_room else None
+        return self.movers.stream(f"step{at}", *self.token, depth=_RAM_DEPTH, storage=storage)
 
     def _state(self, stem: str, steps: ir.Expr) -> ir.Expr:
         return self.code.let(stem, self.code.op("rem", steps, len(self.steps)) if self.steps[1:] else 0)

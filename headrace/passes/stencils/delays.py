@@ -18,7 +18,7 @@ from headrace.passes.stencils.frame import Frame
 from headrace.passes.stencils.model import Offset
 
 Lag = tuple[int, ...]
-_URAM_FROM = 2048  # words; a shallower buffer would waste most of each block
+URAM_FROM = 2048  # words; a shallower buffer would waste most of each block
 _BRAM_FROM = 16  # since the lanes' arithmetic needs the LUTs
 
 
@@ -110,7 +110,7 @@ class Delays:
 
     def _buffer(self, stem: str, element: Scalar, words: int) -> ir.Array:
         """Deep ones go in URAM. Two float32 share a word, which fills a URAM's and halves the memories."""
-        banks, is_deep = self._frame.lanes, self._has_uram and words >= _URAM_FROM
+        banks, is_deep = self._frame.lanes, self._has_uram and words >= URAM_FROM
         if words >= _BRAM_FROM and element == F32 and banks > 1:
             element, banks = U64, banks // 2
         banked = (Partition("complete", 1),)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Literal
 
 from headrace.ir import nodes as ir
 from headrace.ir.build import const
@@ -16,6 +17,8 @@ from headrace.passes.stencils.frame import Frame
 from headrace.passes.stencils.gearbox import Gearbox, Placement, first_contiguous
 from headrace.passes.stencils.model import Box, Grid, Span
 from headrace.passes.stencils.stripes import BLOCK_WORDS, Stripe
+
+Storage = Literal["uram"] | None
 
 
 class Movers:
@@ -35,9 +38,11 @@ class Movers:
         self.streams: list[ir.Stream] = []
         self._writers: Counter[ir.Array] = Counter()
 
-    def stream(self, stem: str, *words: tuple[str, Scalar], depth: int | None = None) -> ir.Stream:
+    def stream(
+        self, stem: str, *words: tuple[str, Scalar], depth: int | None = None, storage: Storage = None
+    ) -> ir.Stream:
         fields = (Field(name, element, (self.frame.lanes,)) for name, element in words)
-        self.streams.append(replace(self.outliner.stream(stem, *fields), depth=depth))
+        self.streams.append(replace(self.outliner.stream(stem, *fields), depth=depth, storage=storage))
         return self.streams[-1]
 
     def words(self, grid: Grid, role: str) -> ir.Stream:
@@ -101,7 +106,7 @@ class Movers:
         """The stream of each port. That of a stripe holds a block while the others take their turns."""
         if array not in self.stripes:
             return [stream]
-        storage = "uram" if self.has_uram else None
+        storage: Storage = "uram" if self.has_uram else None
         made = [
             self.outliner.stream(stream.name, *stream.token, depth=2 * BLOCK_WORDS)
             for _ in range(self.stripes[array])
