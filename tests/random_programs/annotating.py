@@ -27,6 +27,18 @@ ANNOTATIONS = {
 ON_INNERMOST = [0.6, 0.03, 0.15, 0.01, 0.2, 0.15]
 ON_OUTER = [0.2, 0.5, 0.35, 0.02, 0.12, 0.05]
 ON_TIME_STEPS = [0.02, 0.05, 0.05, 0.8, 0.1, 0.02]
+# What the tuner ends with: the kinds of nest, and then the annotations of their loops, from the outermost.
+WIDE_DESIGNS = [
+    (["sparse", "sparse", "ragged"], [{"replicate": [1, 1, 2, 3, 8]}, {"vectorize": [2, 3, 4, 8, 16]}]),
+    (["gemv", "gemv", "row_sums", "grid"], [{"replicate": [9, 12, 16]}, {"vectorize": [1, 4, 8]}]),
+    (
+        ["recurrence", "local_row", "free"],
+        [{"interleave": [2, 5, 32], "vectorize": [1, 2, 8], "replicate": [1, 1, 7]}],
+    ),
+    (["steps_2d"], [{"chain": [2, 3, 5]}, {}, {"vectorize": [8, 16, 32]}]),
+    (["steps_1d"], [{"chain": [2, 3, 5]}, {"vectorize": [8, 16, 32]}]),
+]
+SUITE_PRELUDE = "import math\nimport headrace as hr\nfrom headrace import f32, i32, u8\n\nMOST = 256\n\n\n"
 ANNOTATION = re.compile(rf", (?:{'|'.join(ANNOTATIONS)})=\w+")
 LOOP = re.compile(r"^( *)for (.+) in (.+):\n(?=((?:\1 .*\n)*))", re.M)
 
@@ -37,26 +49,38 @@ class Case(NamedTuple):
     calls: list
 
 
-def annotate(rng, source):
-    has_long_bound = re.search(r"<= (\d{3}|MOST)", source)
+def annotate(source, draw):
+    """`draw` takes a loop's level, target and body, and gives its annotations."""
 
     def annotated(loop):
-        indent, counter, items, body = loop.groups()
+        indent, target, items, body = loop.groups()
+        if chosen := [f"{name}={value}" for name, value in draw(len(indent) // 4 - 1, target, body).items()]:
+            call = f"hr.{items[:-1]}" if items.startswith("range(") else f"hr.loop({items}"
+            items = f"{', '.join([call, *chosen])})"
+        return f"{indent}for {target} in {items}:\n"
+
+    return LOOP.sub(annotated, source)
+
+
+def at_random(rng, source):
+    has_long_bound = re.search(r"<= (\d{3}|MOST)", source)
+
+    def draw(level, target, body):
         odds = ON_OUTER if re.search(r"for |while |dot\(|accumulate\(", body) else ON_INNERMOST
-        odds = ON_TIME_STEPS if counter in ("s", "_") and "[s" not in body else odds
+        odds = ON_TIME_STEPS if target in ("s", "_") and "[s" not in body else odds
         picks = zip(ANNOTATIONS.items(), odds, strict=True)
         drawn = {name: rng.choice(values) for (name, values), odd in picks if rng.random() < odd}
         slow = _unrolling(drawn, odds is ON_INNERMOST) if has_long_bound else ()
-        chosen = [f"{name}={value}" for name, value in drawn.items() if name not in slow]
-        if chosen:
-            call = f"hr.{items[:-1]}" if items.startswith("range(") else f"hr.loop({items}"
-            items = f"{', '.join([call, *chosen])})"
-        return f"{indent}for {counter} in {items}:\n"
+        return {name: value for name, value in drawn.items() if name not in slow}
 
-    for _ in range(5):
-        if (result := LOOP.sub(annotated, source)) != source:
-            break
-    return result
+    return annotate(source, draw)
+
+
+def by_level(rng, source, levels):
+    drawn = {
+        at: {name: rng.choice(values) for name, values in each.items()} for at, each in enumerate(levels)
+    }
+    return annotate(source, lambda level, *_: drawn.get(level, {}))
 
 
 def _unrolling(drawn, is_innermost):
@@ -66,19 +90,19 @@ def _unrolling(drawn, is_innermost):
 
 
 def random_case(seed):
-    """One seed in five takes a benchmark job, and the others a random nest."""
+    """Of five seeds, one takes a benchmark job, two a wide design, and two any nest."""
     rng = random.Random(seed)
-    options = {"optimize": rng.random() < 0.85, "memory": rng.choice(["board", "cosim"])}
+    options = {"optimize": rng.random() < 0.9, "memory": rng.choice(["board", "cosim"])}
     if seed % 5 == 0:
         job = rng.choice(list(suite.jobs(0)))
-        header = "import math\nimport headrace as hr\nfrom headrace import f32, i32, u8\n\nMOST = 256\n\n\n"
-        source = header + inspect.getsource(job).replace(f"def {job.__name__}(", "def job(")
+        source = SUITE_PRELUDE + inspect.getsource(job).replace(f"def {job.__name__}(", "def job(")
         calls = [suite.jobs(rng.choice(sizes))[job][0] for sizes in ([5, 7, 11], [0, 1, 2, 3, 4])]
-    else:
-        options["reassociate"] = rng.random() < 0.35
-        source, arguments = nest(rng)
-        calls = [arguments(options["reassociate"]) for _ in range(3)]
-    return Case(annotate(rng, source), options, calls)
+        return Case(at_random(rng, source), options, calls)
+    kinds, levels = rng.choice(WIDE_DESIGNS) if seed % 5 < 3 else (None, None)
+    options["reassociate"] = rng.random() < 0.5
+    source, arguments = nest(rng, kinds and [rng.choice(kinds)])
+    calls = [arguments(options["reassociate"]) for _ in range(4)]
+    return Case(by_level(rng, source, levels) if levels else at_random(rng, source), options, calls)
 
 
 def check(case, path, csim=False):
@@ -105,7 +129,10 @@ def _with_one_fewer(rng, source, error):
     lines = {error.loc.line, *(loc.line for _, loc in error.notes)}
     blamed = [match for match in found if source.count("\n", 0, match.start()) + 1 in lines]
     dropped = rng.choice(blamed or found)
-    return source[: dropped.start()] + source[dropped.end() :]
+    before = source[: dropped.start()]
+    if "interleave" in dropped[0]:  # lanes without turns would write out the inner loops
+        before = re.sub(r", vectorize=\d+\Z", "", before)
+    return before + source[dropped.end() :]
 
 
 def _check_call(kernel, arguments, reordered, csim):

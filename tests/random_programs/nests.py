@@ -155,6 +155,17 @@ NESTS = {
                 {acc +=|acc +=|y[i] +=|val[k] =|z[col[k]] +=|total +=} E(val[k]; val[k] * z[col[k]])
             {y[i] = acc|y[i] += acc|total += acc|best = max(best, acc)}
         """,
+    "sparse": """
+        ?assert len(z) <= 1100
+        ?assert len(z) <= 1100 and n <= 1100
+        for i in range({n|n|n|1, n|n // 2}):
+            ?t = y[i]
+            acc = {T(0)|T(0)|y[i]}
+            for k in range({ptr[i]|ptr[i]|ptr[i]|ptr[i] + 1|ptr[i // 2]}, ptr[i + 1]):
+                {acc +=|acc +=|acc -=|if t > 0: acc +=} {val[k] * z[col[k]]|E(val[k]; z[col[k]]; t; T(i))}
+                ?{count += 1|total += val[k]|best = max(best, val[k])|pass}
+            {y[i] = acc|y[i] = E(acc; y[i]; t; z[i])|total += acc|if acc > 0: y[i] = acc}
+        """,
     "window": """
         for j in range({2|3}, m - 2):
             {w|w|x}[{j|j|j - 1}] = E(x[j - 1]; x[j + 1]; x[j]; x[j - 2]; x[j + 2]; w[j - 1])
@@ -203,6 +214,15 @@ NESTS = {
             for j in range(len(line)):
                 {line[j]|b[i, j]|y[i]} {=|+=} E(line[j]; x[j])
         """,
+    "gemv": """
+        ?assert len(x) <= 1100
+        for i in range({n|n|1, n|n - 1}):
+            acc = {T(0)|y[i]}
+            for j in range(m):
+                acc += E(a[i, j]; a[i, j] * x[j]; z[i]; w[j])
+            {y[i] = acc|y[i] += acc|if acc > 0: y[i] = acc|z[i], y[i] = acc, z[i]}
+        ?{total += T(0) if n == 0 else y[n - 1]|for i in range(n): z[i] += y[i]}
+        """,
     "helpers": """
         for i in range({n|1, n}):
             {y[i] = dot(a[i], x)|total += dot(a[i], b[i])|accumulate(a[i], b[i])|accumulate(a[i], w)}
@@ -240,10 +260,10 @@ def expand(rng, template):
     return re.sub(r"^( *)((?:for|if) [^:\n]*:) (.+)$", "\\1\\2\n\\1    \\3", text, flags=re.M)
 
 
-def nest(rng):
+def nest(rng, kinds=None):
     """The source of a module with a function `job`, and its arguments at any sizes that `rng` picks."""
     element = rng.choice(["f32", "f32", "f32", "f64", "i32", "i32", "i16"])
-    kinds = rng.choices([*NESTS, *RICHEST, *["free"] * 20], k=rng.choice([1, 1, 1, 2]))
+    kinds = kinds or rng.choices([*NESTS, *RICHEST, *["free"] * 20], k=rng.choice([1, 1, 1, 2]))
     body = "\n".join(FreeNest(rng).text() if kind == "free" else expand(rng, NESTS[kind]) for kind in kinds)
     helpers = [text for text in HELPERS.split("\n\n\n") if re.search(r"\w+\(", text)[0] in body]
     arrays = [name for name in [*SHAPES, *INDICES] if re.search(rf"\b{name}\b", body)]
@@ -266,7 +286,7 @@ def _draw(rng, job):
     sizes = {"n": rng.choice(SIZES), "m": rng.choice(SIZES), "steps": rng.choice([0, 1, 2, 3, 5, 7])}
     long = rng.choice("nm")
     if rng.random() < 0.3 and not re.search(rf"\b{long}\b.*<= \d\d\b|\b[pq]\b", job):
-        sizes |= {"n": rng.choice(SIZES[:7]), "m": rng.choice(SIZES[:7]), long: rng.choice(LONG_SIZES)}
+        sizes |= {"n": rng.choice(SIZES[:9]), "m": rng.choice(SIZES[:9]), long: rng.choice(LONG_SIZES)}
     return sizes
 
 
@@ -282,7 +302,15 @@ def _sizes(rng, arrays, fixed):
             lines.append(f"{size} = {rng.choice(sources)}")
     sides = [length for length in lengths if lengths[length] in ("n", "m")]
     equal = [f"assert {length} == {lengths[length]}" for length in sides if rng.random() < 0.9]
-    bounds = rng.choice([[], ["assert m <= 64"], ["assert m <= 2000"], ["assert max(n, m) <= 50"]])
+    bounds = rng.choice(
+        [
+            [],
+            ["assert m <= 64"],
+            ["assert m <= 2000"],
+            ["assert max(n, m) <= 50"],
+            ["assert max(n, m) <= 1100"],
+        ]
+    )
     return lines + (equal if rng.random() < 0.6 else []) + bounds
 
 
