@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from headrace.errors import Loc
 from headrace.ir import nodes as ir
-from headrace.ir.build import const
-from headrace.ir.types import Field, Scalar
+from headrace.ir.build import cast, const
+from headrace.ir.types import I8, Field, Scalar
 from headrace.passes.outlining import Outliner
 from headrace.passes.rows.code import Code, Value
 
@@ -54,6 +54,15 @@ class WideCode(Code):
 
     def low_bits(self, position: Value, lanes: int) -> ir.Expr:
         return self.op("and", position, lanes - 1) if lanes > 1 else const(0)
+
+    def lane_of(self, position: ir.Expr, base: ir.Expr, lanes: int) -> ir.Expr:
+        """In the word that starts at `base`, as a small number: -1 before it, `lanes + 1` beyond its end."""
+        ahead = self.op("sub", position, base)
+        return cast(self.op("min", self.op("max", ahead, -1), lanes + 1), I8, self.loc)
+
+    def is_between(self, lane: ir.Expr, low: ir.Var, high: ir.Var) -> ir.Expr:
+        narrow = cast(lane, I8, self.loc)
+        return self.all(self.op("ge", narrow, low), self.op("lt", narrow, high))
 
     def tree(self, operator: str, terms: Sequence[ir.Expr]) -> ir.Expr:
         if not (half := len(terms) // 2):

@@ -67,8 +67,12 @@ class Copies:
         code, element = self.code, self.array.element
         if self.packed == 1:
             return row
-        shift = cast(code.op("mul", code.low_bits(index, self.packed), element.bits), row.type, code.loc)
-        raw = cast(code.op("shr", row, shift), Scalar("uint", element.bits), code.loc)
+        raw = row
+        for half in (self.packed >> level for level in range(1, self.packed.bit_length())):
+            narrow = Scalar("uint", half * element.bits)
+            upper = cast(code.op("shr", raw, const(narrow.bits, raw.type)), narrow, code.loc)
+            is_upper = code.op("ne", code.op("and", index, half), 0)
+            raw = code.op("select", is_upper, upper, cast(raw, narrow, code.loc))
         return op("bitcast", raw, loc=code.loc, result=element)
 
     def element(self, lane: ir.Expr, index: ir.Expr) -> ir.Expr:

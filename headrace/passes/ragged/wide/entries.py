@@ -115,17 +115,14 @@ class Entries:
         code, lanes = self.code, self.nest.lanes
         lane, body = cast(self.lane, I8, code.loc), []
         for row, edge in enumerate(self.edges):
-            ahead = code.op("sub", code.load(self.span.edges, row), self.base)
-            body.append(
-                code.assign(edge, cast(code.op("min", code.op("max", ahead, -1), lanes + 1), I8, code.loc))
-            )
+            body.append(code.assign(edge, code.lane_of(code.load(self.span.edges, row), self.base, lanes)))
         context = []
         for variable, held in self.span.context.items():
             value = code.load(held, 0)
             for row in range(1, self.nest.group):
                 value = code.op("select", code.op("ge", lane, self.edges[row]), code.load(held, row), value)
             context.append(code.assign(variable, value))
-        is_entry = code.all(code.op("ge", lane, self.edges[0]), code.op("lt", lane, self.edges[-1]))
+        is_entry = code.is_between(lane, self.edges[0], self.edges[-1])
         each = (
             *(code.store(terms, [self.lane], fold.neutral) for fold, terms in self.terms.items()),
             *code.when(is_entry, (*context, *self.entry)),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from headrace.ir import nodes as ir
 from headrace.ir.build import const
-from headrace.ir.types import BOOL
+from headrace.ir.types import BOOL, I8
 from headrace.passes.ragged.wide.code import BY_WORDS, WideCode
 from headrace.passes.ragged.wide.nest import Source
 
@@ -48,9 +48,11 @@ class Loader:
         low, high, origin, count = (code.var(stem) for stem in ("low", "high", "first_word", "words"))
         word, lane = code.var("word"), code.var("lane")
         exists = code.all(*(code.in_range(*pair) for pair in zip(row, array.extents, strict=False)))
-        position = code.scaled(code.op("add", origin, word), lanes, lane)
+        base = code.op("mul", code.op("add", origin, word), lanes)
+        position, edges = code.op("add", base, lane), {end: code.var("edge", I8) for end in (low, high)}
+        bounded = (code.assign(edge, code.lane_of(end, base, lanes)) for end, edge in edges.items())
         loaded = code.store(self.word, [lane], code.load(array, *row, code.op("add", position, offset)))
-        is_wanted = code.all(exists, code.op("ge", position, low), code.op("lt", position, high))
+        is_wanted = code.all(exists, code.is_between(lane, *edges.values()))
         each = code.store(self.word, [lane], const(0, array.element)), *code.when(is_wanted, [loaded])
         sent = (code.put(output, self.word) for output in self._outputs)
         return (
@@ -59,5 +61,5 @@ class Loader:
             code.assign(high, code.op("min", stop, code.op("sub", array.extents[-1], offset))),
             code.assign(origin, code.word_of(first, lanes)),
             code.assign(count, words_of_run(first, stop, lanes, code)),
-            code.loop(word, count, [code.lanes(lane, lanes, each), *sent], BY_WORDS),
+            code.loop(word, count, [*bounded, code.lanes(lane, lanes, each), *sent], BY_WORDS),
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ class Source(NamedTuple):
 
 
 class Gather(NamedTuple):
-    index: ir.Expr
+    subscript: ir.Expr
     inputs: dict[ir.Var, Source]  # all that it reads, but for what the nest leaves alone
 
 
@@ -47,7 +48,7 @@ class Nest:
     sources: dict[ir.Stmt, Source]
     gathers: dict[ir.Array, Gather]
     folds: list[Fold]
-    results: set[ir.Var]
+    results: Set[ir.Var]
 
     @property
     def group(self) -> int:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from headrace.ir import nodes as ir
 from headrace.ir.build import FALSE, TRUE, cast, const
-from headrace.ir.types import BOOL, I8, I32, I64
+from headrace.ir.types import BOOL, I8, I32, I64, Scalar
 from headrace.passes.outlining import Part
 from headrace.passes.ragged.wide.code import WideCode
 from headrace.passes.ragged.wide.copies import Copies
@@ -74,7 +74,7 @@ class Turns:
             )
             body += (
                 *(code.assign(v, code.load(words[source], lane)) for v, source in self.gather.inputs.items()),
-                code.assign(index, self.gather.index),
+                code.assign(index, self.gather.subscript),
                 code.assign(index, code.op("select", code.in_range(index, extent), index, 0)),
                 code.assign(bank, self.copies.bank(index)),
                 code.assign(rank, code.tree("add", [const(0, I8), *rivals])),
@@ -113,30 +113,27 @@ class Turns:
         """The lanes whose turn it is set the addresses of ports, all ports read, and those lanes pick."""
         code, copies, one = self.code, self.copies, const(1, I8)
         shape = copies.count, 2 * copies.banks
-        addresses = code.array("addresses", I32, shape, [0, 1])
-        answers = code.array("answers", copies.held.element, shape, [0, 1])
-        asking: list[ir.Stmt] = []
-        picking: list[ir.Stmt] = []
+        # A port is told which of its bank's elements to read, and unpacks it before the switch.
+        narrow = Scalar("uint", (copies.held.fixed_shape[1] * copies.packed - 1).bit_length() or 1)
+        wanted = code.array("wanted", narrow, shape, [0, 1])
+        answers = code.array("answers", self.word.element, shape, [0, 1])
+        idle, asking, reading, picking = (list[ir.Stmt]() for _ in range(4))
         for lane in range(self.lanes):
             index, port, is_served = code.var("index"), code.var("port"), code.var("is_served", BOOL)
             rank, place = code.load(request.ranks, lane), (lane // self.sharers, port)
             side = cast(code.op("and", rank, one), I64, code.loc)
+            in_bank = code.scaled(copies.address(index), copies.packed, code.low_bits(index, copies.packed))
             asking += (
                 code.assign(index, cast(code.load(request.indices, lane), I64, code.loc)),
                 code.assign(port, code.scaled(copies.bank(index), 2, side)),
                 code.assign(is_served, code.op("eq", code.op("shr", rank, one), turn)),
-                *code.when(
-                    is_served, [code.store(addresses, place, cast(copies.address(index), I32, code.loc))]
-                ),
+                *code.when(is_served, [code.store(wanted, place, cast(in_bank, narrow, code.loc))]),
             )
-            value = copies.unpacked(code.load(answers, *place), index)
-            picking.append(
-                code.store(self.word, [lane], code.op("select", is_served, value, code.load(self.word, lane)))
-            )
-        idle, reading = list[ir.Stmt](), list[ir.Stmt]()
-        for copy, side_of_bank in product(*map(range, shape)):
-            address = cast(code.load(addresses, copy, side_of_bank), I64, code.loc)
-            idle.append(code.store(addresses, [copy, side_of_bank], const(0, I32)))
-            row = copies.row(const(copy), address, const(side_of_bank // 2))
-            reading.append(code.store(answers, [copy, side_of_bank], row))
-        return [addresses, answers], (*idle, *asking, *reading, *picking)
+            value = code.op("select", is_served, code.load(answers, *place), code.load(self.word, lane))
+            picking.append(code.store(self.word, [lane], value))
+        for copy, number in product(*map(range, shape)):
+            in_bank = cast(code.load(wanted, copy, number), I64, code.loc)
+            row = copies.row(const(copy), code.word_of(in_bank, copies.packed), const(number // 2))
+            idle.append(code.store(wanted, [copy, number], const(0, narrow)))
+            reading.append(code.store(answers, [copy, number], copies.unpacked(row, in_bank)))
+        return [wanted, answers], (*idle, *asking, *reading, *picking)
