@@ -125,7 +125,13 @@ def tuned(kernel, arguments, shows_table):
     tuning = hr.tune(kernel, *arguments)
     seconds = time.perf_counter() - started
     if shows_table:
-        print(*(f"{p.status:16} {p.cycles or 0:>14,} {p.area or 0:6.1%}  {p.schedule} {p.note}" for p in tuning.table), sep="\n")
+        print(
+            *(
+                f"{p.status:16} {p.cycles or 0:>14,} {p.area or 0:6.1%}  {p.schedule} {p.note}"
+                for p in tuning.table
+            ),
+            sep="\n",
+        )
     best = next(point for point in tuning.table if point.best)
     lines = [line.removeprefix("for ") for line in tuning.schedule.splitlines() if line.startswith("for ")]
     return best, f"{len(tuning.table)} in {seconds:.0f} s", "; ".join(lines), seconds

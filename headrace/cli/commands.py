@@ -23,6 +23,9 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A compile-time parameter, or an option of hr.kernel."),
 ]
+ScheduleFile = Annotated[
+    Path | None, typer.Option("--schedule", metavar="FILE", help="A schedule, as `tune --out` writes it.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Out = Annotated[
     Path | None, typer.Option("--out", "-o", help="The project's folder; build/KERNEL by default.")
@@ -51,11 +54,12 @@ def report(
     inputs: Inputs = None,
     device: Device = None,
     settings: Settings = None,
+    schedule: ScheduleFile = None,
     json: Json = False,
 ) -> None:
     """Show each loop's II and what limits it, and the resources."""
     with explained(quiet=json):
-        kernel = load_kernel(target, device, settings or ())
+        kernel = load_kernel(target, device, settings or (), schedule)
         result = kernel.report(*_examples(kernel, inputs))
     show(result.as_dict() if json else result)
 
@@ -67,11 +71,12 @@ def ir(
     after: Annotated[str | None, typer.Option(metavar="PASS", help="Stop after this pass.")] = None,
     device: Device = None,
     settings: Settings = None,
+    schedule: ScheduleFile = None,
     json: Json = False,
 ) -> None:
     """Print the IR."""
     with explained(quiet=True):
-        kernel = load_kernel(target, device, settings or ())
+        kernel = load_kernel(target, device, settings or (), schedule)
         text = kernel.ir(*_examples(kernel, inputs), after=after)
     show({"ir": text} if json else text.rstrip())
 
@@ -88,11 +93,12 @@ def simulate(
     max_cycles: Annotated[int | None, typer.Option(help="Fail past this many cycles.")] = None,
     device: Device = None,
     settings: Settings = None,
+    schedule: ScheduleFile = None,
     json: Json = False,
 ) -> None:
     """Run a kernel, and show its value, its modelled cycles and the bottleneck."""
     with explained(quiet=json):
-        kernel = load_kernel(target, device, settings or ())
+        kernel = load_kernel(target, device, settings or (), schedule)
         arguments = read_arguments(kernel, inputs or ())
         if vcd:  # first, since it leaves the arguments alone, and shows the way into a deadlock
             start, stop = _window(window)
@@ -109,6 +115,61 @@ def simulate(
 
 
 @app.command()
+def tune(
+    target: Target,
+    inputs: Inputs = None,
+    space: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B,C", help="Values to try for a parameter or an option."),
+    ] = None,
+    objective: Annotated[str, typer.Option(help="time, energy or resources.")] = "time",
+    budget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=LIMIT", help="Such as dsp=500, lut=0.25 or cycles=10000."),
+    ] = None,
+    seconds: Annotated[float, typer.Option(help="The time that the search may take.")] = 50,
+    seed: Annotated[int, typer.Option(help="Orders the moves that promise the same.")] = 0,
+    annotate: Annotated[bool, typer.Option(help="Search loop annotations, and not only the space.")] = True,
+    workers: Annotated[int | None, typer.Option(help="Points at once; the cores by default.")] = None,
+    journal: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep outcomes, to go on from.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Save the schedule.")
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Save every point; or .json.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the report page.")] = None,
+    device: Device = None,
+    settings: Settings = None,
+    schedule: ScheduleFile = None,
+    json: Json = False,
+) -> None:
+    """Search the loop annotations for the best design, and show its schedule."""
+    from headrace import tuning
+    from headrace.cli.searching import Outputs, parse_space
+
+    with explained(quiet=json):
+        kernel, outputs = load_kernel(target, device, settings or (), schedule), Outputs(out, table, html)
+        outputs.check()
+        found = tuning.tune(
+            kernel,
+            *read_arguments(kernel, inputs or ()).values(),
+            space=parse_space(space or ()),
+            objective=objective,
+            budget=parse_settings(budget or (), "--budget"),
+            seconds=seconds,
+            seed=seed,
+            annotate=annotate,
+            workers=workers,
+            journal=journal,
+        )
+        outputs.write(found)
+    show(found.as_dict() if json else found)
+
+
+@app.command()
 def emit(
     target: Target,
     inputs: Inputs = None,
@@ -116,11 +177,12 @@ def emit(
     force: Force = False,
     device: Device = None,
     settings: Settings = None,
+    schedule: ScheduleFile = None,
     json: Json = False,
 ) -> None:
     """Write the Vitis project. With inputs, its testbench checks them."""
     with explained(quiet=json):
-        kernel = load_kernel(target, device, settings or ())
+        kernel = load_kernel(target, device, settings or (), schedule)
         source = kernel.emit(_project(kernel, out), *_examples(kernel, inputs), force=force)
     show({"source": str(source)} if json else f"Wrote {source} and the Vitis project beside it.")
 
@@ -134,13 +196,14 @@ def synth(
     force: Force = False,
     device: Device = None,
     settings: Settings = None,
+    schedule: ScheduleFile = None,
     json: Json = False,
 ) -> None:
     """Write the project, synthesise it with Vitis, and show predicted beside reported."""
     from headrace.cli import comparison, vitis, vitis_reports
 
     with explained(quiet=json):
-        command, kernel = vitis.find_vitis(), load_kernel(target, device, settings or ())
+        command, kernel = vitis.find_vitis(), load_kernel(target, device, settings or (), schedule)
         if cosim and not inputs and kernel.parameter_names:
             raise ValueError("--cosim needs inputs, which become the testbench's data")
         arguments, project = _examples(kernel, inputs), _project(kernel, out)
@@ -160,13 +223,14 @@ def compare(
     cosim: Annotated[Path | None, typer.Option(metavar="FILE.rpt", help="The co-simulation report.")] = None,
     device: Device = None,
     settings: Settings = None,
+    schedule: ScheduleFile = None,
     json: Json = False,
 ) -> None:
     """Show the predictions beside Vitis's reports, by source line."""
     from headrace.cli import comparison, vitis_reports
 
     with explained(quiet=json):
-        kernel = load_kernel(target, device, settings or ())
+        kernel = load_kernel(target, device, settings or (), schedule)
         synthesis, beside = vitis_reports.find_reports(_project(kernel, reports))
         result = comparison.compare(kernel, _examples(kernel, inputs), synthesis, cosim or beside)
     show(result.as_dict() if json else result)

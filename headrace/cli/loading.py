@@ -15,15 +15,31 @@ from headrace.frontend import language
 from headrace.frontend.types import scalar_type
 
 
-def load_kernel(target: str, device: str | None, settings: Iterable[str]) -> Kernel:
+def load_kernel(target: str, device: str | None, settings: Iterable[str], schedule: Path | None) -> Kernel:
     found = _find(target)
     if device is not None:
         found = kernel(found, device=device)
+    if schedule is not None:
+        found = kernel(found, schedule=schedule)
     return found.configure(**parse_settings(settings))
 
 
-def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
-    return dict(map(_setting, settings))
+def parse_settings(settings: Iterable[str], option: str = "--set") -> dict[str, Any]:
+    found = {}
+    for text in settings:
+        name, equals, value = text.partition("=")
+        if not equals or not name.isidentifier():
+            raise ValueError(f"{option} takes name=value, not {text!r}")
+        found[name] = parse_value(value)
+    return found
+
+
+def parse_value(text: str) -> Any:
+    """A Python literal, a scalar type such as f64, or else the text itself."""
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (ValueError, SyntaxError, TypeError):
+        return scalar_type(getattr(language, text, None)) or text
 
 
 def _find(target: str) -> Kernel:
@@ -54,14 +70,3 @@ def _run_file(path: Path) -> ModuleType:
         text = "".join(traceback.format_exception(type(error), error, users_frames))
         raise ValueError(f"{path} cannot be loaded\n{text.rstrip()}") from None
     return module
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    """The value is a Python literal, a scalar type such as f64, or else text."""
-    name, equals, value = text.partition("=")
-    if not equals or not name.isidentifier():
-        raise ValueError(f"--set takes name=value, not {text!r}")
-    try:
-        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
-    except (ValueError, SyntaxError, TypeError):
-        return name, scalar_type(getattr(language, value, None)) or value

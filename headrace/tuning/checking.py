@@ -1,4 +1,4 @@
-"""Checks a winner's values against the original kernel's, on smaller inputs if the given ones take too long."""
+"""Checks a winner's values against the original's, on smaller inputs if the given ones take too long."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 
 
 def check(winner: Kernel, original: Kernel, values: Sequence[Any], work: float, seed: int) -> Verdict:
-    """Smaller inputs may not suit the kernel, as those of a sparse matrix do not. Then the given ones serve."""
+    """Smaller inputs may not suit the kernel, as with a sparse matrix. Then the given ones serve."""
     chance = np.random.default_rng(seed)
     is_made_up = any(isinstance(each, Like) for each in _leaves(values))
     cut = _cut_sizes(values, math.ceil(math.log2(max(work / MOST_WORK, 1))))

@@ -67,7 +67,7 @@ class Goal:
         return Goal(objective, shares, counts, seconds, costs["joules"])
 
     def limits(self, target: Target) -> dict[str, float]:
-        """The most of each resource and of the ports. What the budget leaves out has the device's usual room."""
+        """The most of each resource and of the ports. What the budget leaves out has `device.room`."""
         device = target.device
         ports = device.memories[0].ports if device.memories else math.inf
         whole = {name: getattr(device, name) for name in RESOURCES} | {"ports": ports}

@@ -31,7 +31,7 @@ class Journal:
                 self._append({"kind": _KIND, "format": FORMAT})
 
     def _tolerant(self) -> contextlib.suppress:
-        return contextlib.suppress() if self._is_kept else contextlib.suppress(OSError, ValueError)
+        return contextlib.suppress(*(() if self._is_kept else (OSError, ValueError)))
 
     def _read(self, lines: list[bytes]) -> None:
         try:

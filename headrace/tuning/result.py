@@ -19,7 +19,7 @@ from headrace.tuning.table import Point, Status, Table
 
 
 class Tuning(display.Displayed):
-    """`best` is the winning kernel, `schedule` its text, and `table` every point. All figures are modelled."""
+    """`best` is the winning kernel, `schedule` its text, and `table` every point. Figures are modelled."""
 
     def __init__(
         self,

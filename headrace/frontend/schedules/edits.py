@@ -31,7 +31,7 @@ def edited_sources(
 ) -> dict[str, tuple[list[str], list[str]]]:
     """The lines of each file that changes, before and after."""
     syntax = syntax_of(kernel)
-    texts, edits = {syntax.file: syntax.lines}, defaultdict(list)
+    texts, edits = {syntax.file: syntax.lines}, defaultdict[str, list[_Edit]](list)
     if isinstance(syntax.node, ast.FunctionDef):
         edits[syntax.file] += (
             *_asserts(syntax.node, syntax.lines, schedule),
