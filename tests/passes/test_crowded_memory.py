@@ -198,3 +198,21 @@ def test_a_row_that_two_sweeps_read_is_fetched_once():
     run = hr.kernel(thomas_in_place).configure(g=4).simulate(a, b, c, d, d[0].copy())
     assert len(run.ports) <= 5  # one for each argument
     assert sum(use.bytes_read for use in run.ports.values()) <= 4 * a.nbytes
+
+
+@board
+def product(a: i32[:, :], b: i32[:, :], c: i32[:, :], rows: int, *, lanes=4):
+    assert max(a.shape[1], b.shape[0], b.shape[1], c.shape[1]) <= 128
+    for i in hr.range(rows, replicate=3):
+        for k in range(a.shape[1]):
+            for j in hr.range(b.shape[1], vectorize=lanes):
+                if i < len(c):
+                    c[i, j] += a[i, k] * b[k, j]
+
+
+@pytest.mark.parametrize(("rows", "kept", "inner", "columns"), [(7, 7, 5, 11), (8, 5, 3, 2), (2, 2, 0, 3)])
+def test_a_unit_keeps_each_of_its_rows_on_chip(rows, kept, inner, columns):
+    shapes = (rows, inner), (inner, columns), (kept, columns + 2)
+    arguments = *(numbers(*shape, dtype=np.int32) for shape in shapes), rows
+    assert "keeps each row of `c`" in remarks(product, *arguments)
+    assert_agree(product, *arguments, csim=rows == 8)

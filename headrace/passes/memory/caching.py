@@ -16,6 +16,7 @@ from headrace.ir.names import mentions
 from headrace.ir.ranges import ranges
 from headrace.ir.types import I64, OnChip, Partition
 from headrace.ir.walk import (
+    assigned,
     bodies,
     breaks,
     local_arrays,
@@ -24,10 +25,11 @@ from headrace.ir.walk import (
 )
 from headrace.passes.editing import Scope
 from headrace.passes.memory.asserted import asserted
-from headrace.passes.memory.elements import redirected, uses
+from headrace.passes.memory.elements import index_check, redirected, uses
 from headrace.passes.memory.reuse import Gain, Gains
 from headrace.passes.memory.sharing import Sharing, ports
 from headrace.passes.options import Options
+from headrace.passes.rows.normal_form import is_steady
 
 NAME = "cache"
 
@@ -54,7 +56,7 @@ def run(program: ir.Program, options: Options) -> ir.Program:
     functions = list(program.functions)
     for position, function in enumerate(functions):
         if ports(function) and any(isinstance(statement, ir.Loop) for statement in statements(function.body)):
-            wanted = ((array, span, 1) for array in ports(function) for span in _spans(function.body, array))
+            wanted = (want for array in ports(function) for want in _wants(sharing, function, array))
             functions[position] = _Caches(sharing, function, room, options).applied(wanted)
     return program if tuple(functions) == program.functions else ir.Program(tuple(functions))
 
@@ -64,7 +66,16 @@ def cached_for_units(
 ) -> ir.Function:
     """Caches, before each replicated loop, those of its arrays that gain. Every unit will have a copy."""
     caches = _Caches(sharing, function, _Room(sharing, options), options)
-    return caches.applied((array, (loop,), loop.hints.replicate) for loop in arrays for array in arrays[loop])
+    return caches.applied(
+        _Want(array, (loop,), loop.hints.replicate) for loop in arrays for array in arrays[loop]
+    )
+
+
+class _Want(NamedTuple):
+    array: ir.Array
+    span: ir.Body
+    copies: int = 1
+    row: tuple[ir.Expr, ...] = ()  # the first index, if only that row is wanted
 
 
 class _Plan(NamedTuple):
@@ -73,6 +84,7 @@ class _Plan(NamedTuple):
     cache: ir.Array
     stops: tuple[ir.Expr, ...]  # how much of each dimension is copied
     lanes: int
+    row: tuple[ir.Expr, ...]
 
 
 class _Room:
@@ -108,20 +120,24 @@ class _Caches:
         self.scope = Scope(function)
         self.bounds, self.gains = ranges(sharing.program, function), Gains(sharing.program, function)
 
-    def applied(self, wanted: Iterable[tuple[ir.Array, ir.Body, int]]) -> ir.Function:
-        planned = [plan for array, span, copies in wanted if (plan := self._plan(array, span, copies))]
+    def applied(self, wanted: Iterable[_Want]) -> ir.Function:
+        planned = [plan for want in wanted if (plan := self._plan(want))]
         if not planned:
             return self.function
         return replace(
             self.function, body=_Rewriter(self.scope, planned).body(self.function.body, self.function.loc)
         )
 
-    def _plan(self, array: ir.Array, span: ir.Body, copies: int) -> _Plan | None:
+    def _plan(self, want: _Want) -> _Plan | None:
+        array, span, copies, row = want
+        extents = array.extents[len(row) :]
         found = list(self.gains.of(span, array))
         if not found:
             return None
-        sizes = [asserted(self.bounds, self.function, span[0]).of(extent).high for extent in array.extents]
-        shape = tuple(max(min(pair), 1) for pair in zip(sizes, self._reach(array, span), strict=True))
+        sizes = [asserted(self.bounds, self.function, span[0]).of(extent).high for extent in extents]
+        shape = tuple(
+            max(min(pair), 1) for pair in zip(sizes, self._reach(array, span)[len(row) :], strict=True)
+        )
         if max(shape) >= UNBOUNDED:
             return self._refuse(array, found[0], "has no bound. Assert one at the start of the kernel")
         cache = ir.Array(f"{array.name}_cache", array.element, shape, OnChip())
@@ -130,21 +146,22 @@ class _Caches:
         if LONE_ACCESS_CYCLES * sum(gain.trusted for gain in found) < cache.size:
             why = "may take longer to copy than a loop that exits early runs. Copy it to a local array"
             return self._refuse(array, found[0], f"{why} if the loop is long")
-        if not self.sharing.may_touch_all(self.function, array):
+        if not (row or self.sharing.may_touch_all(self.function, array)):
             return self._refuse(array, found[0], "is shared with other tasks")
         placed = self.room.take(cache, copies * self.sharing.instances[self.function.name])
         if placed is None:
             return self._refuse(array, found[0], f"may have {cache.size:,} elements, which do not fit")
+        kept = "each row of " * len(row) + f"`{array.name}`"
         for gain in {gain.loop: gain for gain in found}.values():
-            self.options.remarks.done(
-                gain.loop.loc, NAME, f"keeps `{array.name}`, which it {gain.how}, on chip"
-            )
+            self.options.remarks.done(gain.loop.loc, NAME, f"keeps {kept}, which it {gain.how}, on chip")
         stops = tuple(
             extent if size <= room else op("min", extent, const(room), loc=span[0].loc)
-            for extent, size, room in zip(array.extents, sizes, shape, strict=True)
+            for extent, size, room in zip(extents, sizes, shape, strict=True)
         )
-        lanes = COPY_LANES if copies > 1 else _lanes(cache)  # all the units wait for the copy
-        return _Plan(array, span, replace(placed, name=self.scope.names.fresh(placed.name)), stops, lanes)
+        lanes = COPY_LANES if copies > 1 or row else _lanes(cache)  # many units wait for it, or it recurs
+        return _Plan(
+            array, span, replace(placed, name=self.scope.names.fresh(placed.name)), stops, lanes, row
+        )
 
     def _refuse(self, array: ir.Array, gain: Gain, why: str) -> _Plan | None:
         self.options.remarks.not_done(gain.loop.loc, NAME, f"`{array.name}`, which it {gain.how}, {why}")
@@ -166,6 +183,25 @@ def _area(cache: ir.Array) -> Resources:
 def _lanes(cache: ir.Array) -> int:
     """How many elements are copied in a cycle. Rows that fill several RAMs are banked for that."""
     return COPY_LANES if cache.fixed_shape[-1] >= COPY_LANES * WORDS_IN_A_RAM // 2 else 1
+
+
+def _wants(sharing: Sharing, function: ir.Function, array: ir.Array) -> list[_Want]:
+    """A compute unit may not copy other units' rows, so it takes its own one at a time."""
+    if len(array.shape) > 1 and sharing.owns_rows(function, array):
+        loops = (s for s in function.body if isinstance(s, ir.Loop) and s.hints == ir.Hints())
+        if rows := [want for loop in loops if (want := _row_of(loop, array))]:
+            return rows
+    return [_Want(array, span) for span in _spans(function.body, array)]
+
+
+def _row_of(loop: ir.Loop, array: ir.Array) -> _Want | None:
+    """The row to which each iteration keeps, if there is one."""
+    rows = {use.indices[0] for s in statements(loop.body) for use in uses(s) if use.array == array}
+    spans = list(_spans(loop.body, array))
+    is_given = any(isinstance(s, ir.Region) and array in mentions(s) for s in statements(loop.body))
+    if len(rows) != 1 or len(spans) != 1 or is_given or not is_steady(row := rows.pop(), assigned(loop.body)):
+        return None
+    return _Want(array, spans[0], row=(row,))
 
 
 def _spans(body: ir.Body, array: ir.Array) -> Iterator[ir.Body]:
@@ -196,10 +232,10 @@ class _Rewriter:
         closing: dict[ir.Stmt, list[ir.Stmt]] = {}
         for plan in self.planned:
             array, span, cache, *_ = plan
-            fill = ir.Declare(cache, "filled", loc), self._copy(array, cache, plan, loc)
+            fill = ir.Declare(cache, "filled", loc), self._copy(plan, loc, to_chip=True)
             opening.setdefault(span[0], []).extend(fill)
             if any(isinstance(s, ir.Store) and s.array == array for s in statements(span)):
-                closing.setdefault(span[-1], []).append(self._copy(cache, array, plan, loc))
+                closing.setdefault(span[-1], []).append(self._copy(plan, loc, to_chip=False))
             for statement in statements(span):
                 inside.setdefault(statement, {})[array] = cache
 
@@ -212,11 +248,16 @@ class _Rewriter:
 
         return walk(body)
 
-    def _copy(self, source: ir.Array, target: ir.Array, plan: _Plan, loc: Loc) -> ir.Stmt:
-        stops, lanes = plan.stops, plan.lanes
-        counters = tuple(ir.Var(self.scope.names.fresh("element"), I64) for _ in stops)
-        nest: ir.Stmt = ir.Store(target, counters, ir.Load(source, counters, loc), loc)
+    def _copy(self, plan: _Plan, loc: Loc, *, to_chip: bool) -> ir.Stmt:
+        counters = tuple(ir.Var(self.scope.names.fresh("element"), I64) for _ in plan.stops)
+        ends = (plan.array, (*plan.row, *counters)), (plan.cache, counters)
+        source, target = ends if to_chip else reversed(ends)
+        stops = list(plan.stops)
+        for row in plan.row:  # the source may guard its accesses to a row that does not exist
+            exists = index_check(plan.array, 0, row, loc).condition
+            stops[0] = op("select", exists, stops[0], const(0), loc=loc)
+        nest: ir.Stmt = ir.Store(*target, ir.Load(*source, loc), loc)
         for counter, stop in zip(reversed(counters), reversed(stops), strict=True):
-            hints = ir.Hints(vectorize=lanes if counter is counters[-1] else 1)
+            hints = ir.Hints(vectorize=plan.lanes if counter is counters[-1] else 1)
             nest = ir.Loop(counter, const(0), stop, 1, (nest,), hints, loc)
         return nest

@@ -48,7 +48,7 @@ def index_checks(array: ir.Array, indices: Sequence[ir.Expr], loc: Loc) -> list[
 
 
 def redirected(statement: ir.Stmt, caches: Mapping[ir.Array, ir.Array], scope: Scope) -> ir.Body:
-    """The statement itself with caches in the place of arrays."""
+    """The statement itself with caches in the place of arrays, or of their rows."""
     if not caches:
         return (statement,)
     before: list[ir.Stmt] = []
@@ -59,7 +59,7 @@ def redirected(statement: ir.Stmt, caches: Mapping[ir.Array, ir.Array], scope: S
         bound = tuple(scope.bind(i, "index", loc, before) if loads(i) else i for i in access.indices)
         made = {check.condition for check in before if isinstance(check, ir.Check)}
         before.extend(c for c in index_checks(array, bound, loc) if c.condition not in made)
-        return bound
+        return bound[len(bound) - len(caches[array].shape) :]
 
     def load(expr: ir.Expr) -> ir.Expr:
         if isinstance(expr, ir.Load) and expr.array in caches:

@@ -40,6 +40,16 @@ class Sharing:
         key = function.name, array.name
         return key not in self._contended or self._parts.get(key, -1) >= 0
 
+    def owns_rows(self, function: ir.Function, array: ir.Array) -> bool:
+        """Whether it is a compute unit, and no other task uses any row of the array that it does."""
+        return (function.name, array.name) in self._cut_by_rows and not self.is_aliased(function, array)
+
+    @cached_property
+    def _cut_by_rows(self) -> set[Parameter]:
+        bound = (binding for _, _, task in self.calls() for binding in self.bindings(task))
+        shares = ((key, given.memory.share) for key, given in bound if isinstance(given.memory, OffChip))
+        return {key for key, share in shares if share and (share.layout, share.axis) == ("part", 0)}
+
     def is_constant(self, function: ir.Function, array: ir.Array) -> bool:
         """Whether nothing in the kernel writes the buffer."""
         return (function.name, array.name) not in self._written
