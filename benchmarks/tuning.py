@@ -124,13 +124,9 @@ def tuned(kernel, arguments, shows_table):
     started = time.perf_counter()
     tuning = hr.tune(kernel, *arguments)
     seconds = time.perf_counter() - started
-    if shows_table:
+    for point in tuning.table if shows_table else ():
         print(
-            *(
-                f"{p.status:16} {p.cycles or 0:>14,} {p.area or 0:6.1%}  {p.schedule} {p.note}"
-                for p in tuning.table
-            ),
-            sep="\n",
+            f"{point.status:16} {point.cycles or 0:>14,} {point.area or 0:6.1%}", point.schedule, point.note
         )
     best = next(point for point in tuning.table if point.best)
     lines = [line.removeprefix("for ") for line in tuning.schedule.splitlines() if line.startswith("for ")]

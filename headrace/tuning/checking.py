@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -12,45 +13,41 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.api.kernel import Kernel
-from headrace.errors import HeadraceError
+from headrace.errors import HeadraceError, ScheduleWarning
 from headrace.frontend.language import Like
 from headrace.testing import difference
 from headrace.testing.outcomes import copies
 
 MOST_WORK = 1 << 26  # lane-cycles, which take about a second
 _LEAST_SIZE = 64  # under which a size is left alone
+_REFUSALS = HeadraceError, TypeError, ValueError
 _NEARBY = 4  # sizes that differ by no more, as n and n + 1 do, keep their difference
 
 
 class Verdict(NamedTuple):
     inputs: str  # that were used, in words
+    kernel: Kernel | None = None  # which is now compiled
     fault: str | None = None
 
 
-def check(winner: Kernel, original: Kernel, values: Sequence[Any], work: float, seed: int) -> Verdict:
+def check(original: Kernel, values: Sequence[Any], work: float, seed: int, kernel: Kernel) -> Verdict:
     """Smaller inputs may not suit the kernel, as with a sparse matrix. Then the given ones serve."""
     chance = np.random.default_rng(seed)
     is_made_up = any(isinstance(each, Like) for each in _leaves(values))
     cut = _cut_sizes(values, math.ceil(math.log2(max(work / MOST_WORK, 1))))
-    with contextlib.redirect_stdout(io.StringIO()):  # of the kernel's own prints
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():  # the kernel's own prints
+        warnings.simplefilter("ignore", ScheduleWarning)
         for sizes in [cut] * bool(cut) + [{}] * (not cut or not is_made_up):
             inputs = [_resized(value, sizes, chance) for value in values]
             words = "random inputs" if is_made_up else "the given inputs"
             words += "".join(f", {old:,} cut to {new:,}" for old, new in sizes.items())
             try:
-                return Verdict(words, difference(winner, original, *inputs))
-            except (HeadraceError, TypeError, ValueError) as error:
-                if _runs(original, inputs):
-                    return Verdict(words, str(error))
-    return Verdict("")
-
-
-def _runs(kernel: Kernel, inputs: Sequence[Any]) -> bool:
-    try:
-        kernel.simulate(*copies(inputs), timing=False)
-    except (HeadraceError, TypeError, ValueError):
-        return False
-    return True
+                return Verdict(words, kernel, difference(kernel, original, *inputs))
+            except _REFUSALS as error:
+                with contextlib.suppress(*_REFUSALS if sizes or is_made_up else ()):
+                    original.simulate(*copies(inputs), timing=False)  # raises if the inputs are at fault
+                    return Verdict(words, kernel, str(error))
+    return Verdict("", kernel)
 
 
 def _leaves(values: Sequence[Any]) -> Iterator[Any]:

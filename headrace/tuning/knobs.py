@@ -112,7 +112,8 @@ def knobs_of(translation: Translation, schedule: Schedule, saves_area: bool) -> 
     nests = [
         nest for function in translation.program.functions for nest in _nests(function.body, translation)
     ]
-    lanes, found = _word_lanes(translation.program.top), {}
+    lanes = _word_lanes(translation.program.top)
+    found: dict[tuple[str, tuple[str, ...]], Knob] = {}
     for knob in _knobs(nests, lanes, saves_area):
         loops = [each for nest in nests for each in nest.family() if each.name in knob.loops]
         is_free = all(

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import hashlib
 import itertools
 import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from importlib import metadata
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -18,26 +17,27 @@ import numpy as np
 from headrace.api.build import Build
 from headrace.api.kernel import Kernel
 from headrace.api.options import OPTION_NAMES
+from headrace.errors import CompileError
 from headrace.frontend.binding import Call
-from headrace.frontend.language import Like
-from headrace.frontend.schedules.schedule import Schedule, Size
-from headrace.frontend.types import ArrayType
+from headrace.frontend.schedules.schedule import Schedule
 from headrace.frontend.watch import Watch
 from headrace.ir.text import print_program
+from headrace.tuning.bounds import bound_groups
 from headrace.tuning.goal import Goal
 from headrace.tuning.trial import Blank, Job
 
 MOST_SETTINGS = 256  # a larger space is sampled, and searched from the best of the sample
-_LARGEST_BUFFER = 1 << 22  # elements; no chip holds a row of more
-_BOUND_DIGITS = 4  # binary, so a bound is at most an eighth above its size
 
 
 class Problem:
-    def __init__(self, kernel: Kernel, values: Sequence[Any], space: Any, goal: Goal) -> None:
+    def __init__(self, kernel: Kernel, values: Sequence[Any], space: Any, goal: Goal, seed: int) -> None:
         self.kernel, self.values, self.goal = kernel, values, goal
         self.space = _checked_space(kernel, space)
         self.steering: set[str] = set()  # the arrays whose contents go to the workers
         self._digests: dict[str, str] = {}
+        self.original = self._original(seed)
+        groups = bound_groups(self.original._bind(values, {})[0].translation, values)
+        self.bounds = [group for group in groups if group.keys().isdisjoint(kernel.schedule.bounds)]
 
     def starts(self, chance: random.Random) -> list[Schedule]:
         """The kernel as it is, with each combination of the space's values."""
@@ -50,22 +50,17 @@ class Problem:
             for values in combinations
         ]
 
-    @cached_property
-    def bounds(self) -> list[dict[Size, int]]:
-        """A bound on each size that might make a buffer. Equal sizes in like places go together."""
-        groups: dict[tuple[int, int | None, int], dict[Size, int]] = {}
-        described = zip(self.kernel.parameter_names, self.kernel.parameter_types, self.values, strict=True)
-        for name, declared, value in described:
-            sizes: dict[int | None, int] = {}
-            if isinstance(value, np.ndarray | Like) and isinstance(declared, ArrayType | None):
-                fixed = declared.shape if declared else [None] * len(value.shape)
-                sizes = {axis: size for axis, size in enumerate(value.shape) if fixed[axis] is None}
-            elif isinstance(value, Integral) and not isinstance(value, bool):
-                sizes = {None: int(value)}
-            for axis, size in sizes.items():
-                if 0 < size <= _LARGEST_BUFFER and Size(name, axis) not in self.kernel.schedule.bounds:
-                    groups.setdefault((len(sizes), axis, size), {})[Size(name, axis)] = _rounded_up(size)
-        return list(groups.values())
+    def _original(self, seed: int) -> Kernel:
+        """The kernel as given, or if that cannot be translated, with the first settings that can."""
+        try:
+            self.kernel._bind(self.values, {})
+        except CompileError:
+            for start in self.starts(random.Random(seed)) if self.space else ():
+                with contextlib.suppress(CompileError):
+                    self.bound(start)
+                    return self.configured(start)
+            raise
+        return self.kernel
 
     def configured(self, schedule: Schedule) -> Kernel:
         return self.kernel._scheduled(schedule, {})
@@ -100,11 +95,6 @@ class Problem:
             if name not in self._digests and name in call.inputs and name not in call.absent:
                 self._digests[name] = hashlib.sha256(call.inputs[name].tobytes()).hexdigest()
         return {name: self._digests.get(name, "") for name in names}
-
-
-def _rounded_up(size: int) -> int:
-    step = 1 << max(size.bit_length() - _BOUND_DIGITS, 0)
-    return -(-size // step) * step
 
 
 def _checked_space(kernel: Kernel, space: Any) -> dict[str, Sequence[Any]]:

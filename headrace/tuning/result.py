@@ -97,9 +97,7 @@ class Tuning(display.Displayed):
                 min(p.joules or 0 for p in timed),
             )
             time = f"{quickest.cycles:,} cycles, or {display.duration(quickest.seconds or 0)}"
-            return (
-                f"no design keeps to the budget: the quickest takes {time}, and the thriftiest {joules:.3g} J"
-            )
+            return f"no design keeps to the budget: the least found is {time}, and {joules:.3g} J"
         first = self.table[0]
         more_time = "" if self.is_complete else " Give the search more `seconds`, or smaller inputs."
         return (
@@ -116,9 +114,10 @@ class Tuning(display.Displayed):
         if not self._winner:
             return [f"{name}: {self._failure()}", *self.table._parts()]
         best = next(point for point in self.table if point.best)
+        gain = _gain(self.table[0], best)
         checked = f"It gives the original's values on {self.checked_on}."
         return [
-            f"{name}: {best.cycles:,} cycles, {display.duration(best.seconds or 0)}{_gain(self.table[0], best)}, "
+            f"{name}: {best.cycles:,} cycles, {display.duration(best.seconds or 0)}{gain}, "
             f"{best.joules:.3g} J and {best.area:.1%} of {self.best.device.name} (modelled). "
             + (checked if self.checked_on else "Its values were NOT checked: pass arrays for hr.like()."),
             self.schedule,

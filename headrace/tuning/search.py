@@ -33,7 +33,7 @@ class Search:
         self.is_cut_short = False
 
     def ranked(self) -> list[Trial]:
-        """Those that work, the winner first. Of nearly equal ones, it has the fewest bounds and least area."""
+        """Those that work, the winner first. Among near equals, it has the fewest bounds and least area."""
         scores = {each: self._goal.score(each.figures) for each in self._trials.working}
         enough = AS_GOOD * min(scores.values(), default=0)
         return sorted(

@@ -54,7 +54,8 @@ class Point:
 
 def with_front(points: Iterable[Point]) -> list[Point]:
     """Marks those on the Pareto front. Of equal ones, the winner or else the first."""
-    points, front = list(points), {}
+    points = list(points)
+    front: dict[int, tuple[float, ...]] = {}
     costs = {
         at: (point.seconds or 0, point.area or 0, point.joules or 0)
         for at, point in enumerate(points)

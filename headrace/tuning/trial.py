@@ -1,4 +1,4 @@
-"""One point's compilation and estimate, in any process. It gets IR, so a worker needs none of the user's code."""
+"""One point's compilation and estimate, in any process. It gets IR, and needs none of the user's code."""
 
 from __future__ import annotations
 
@@ -127,7 +127,11 @@ def _timed(build: Build, job: Job, found: Outcome) -> Outcome:
         return dataclasses.replace(found, status=status, note=note, seconds=stop.cycle / hertz)
     run = Run(None, timing, build, None)
     return dataclasses.replace(
-        found, cycles=run.cycles, seconds=run.seconds, joules=run.energy.joules, bank_use=_bank_use(run)
+        found,
+        cycles=run.cycles,
+        seconds=run.seconds,
+        joules=run.energy.joules if run.energy else None,
+        bank_use=_bank_use(run),
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field
 
@@ -46,7 +46,7 @@ class Trials:
         self, problem: Problem, workers: Workers, journal: Journal, on_wait: Callable[[], None]
     ) -> None:
         self._problem, self._workers, self._journal, self._on_wait = problem, workers, journal, on_wait
-        self._by_schedule: dict[tuple[object, ...], Trial] = {}
+        self._by_schedule: dict[Hashable, Trial] = {}
         self.open: deque[Trial] = deque()
         self.resumed = 0
 

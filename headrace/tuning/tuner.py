@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import hashlib
 import os
-import random
 import time
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -18,11 +16,10 @@ from headrace import cache
 from headrace.api.display import duration
 from headrace.api.frames import entry_point, warn
 from headrace.api.kernel import Kernel
-from headrace.errors import CompileError, ScheduleWarning
 from headrace.frontend.arguments import ordered
 from headrace.frontend.markers import whole_number
 from headrace.frontend.schedules.schedule import Schedule
-from headrace.tuning.checking import check
+from headrace.tuning.checking import Verdict, check
 from headrace.tuning.goal import Goal
 from headrace.tuning.journal import Journal
 from headrace.tuning.knobs import lanes_of
@@ -72,20 +69,22 @@ def tune(
         raise TypeError(f"tune takes a kernel made by hr.kernel, not {kernel!r}")
     seed = whole_number(seed, "seed", 0, 1 << 63)
     goal = Goal.create(objective, budget, kernel._options.target)
-    problem, pool = Problem(kernel, ordered(kernel, args, kwargs), space, goal), Workers(executor, workers)
-    original = _original(problem, seed)
-    kept = _journal(problem, original, journal)
+    problem, pool = (
+        Problem(kernel, ordered(kernel, args, kwargs), space, goal, seed),
+        Workers(executor, workers),
+    )
+    kept = _journal(problem, journal)
     with progress_bar(kernel.function.__name__, seconds, progress) as show:
         with contextlib.closing(pool):
             trials = Trials(problem, pool, kept, lambda: show(_news(search, trials)))
             search = Search(problem, trials, seed, bool(annotate), deadline)
             search.run()
         show("checking the winner")
-        winner, best, checked_on = _checked_winner(problem, search.ranked(), original, seed)
+        winner, verdict = _checked_winner(problem, search.ranked(), seed)
     kept.finish()
     table = Table(with_front(_point(trial, trial is winner) for trial in trials.all))
-    won = (winner.schedule, best) if winner and best else None
-    return Tuning(problem, table, won, checked_on, not search.is_cut_short, trials.resumed)
+    won = (winner.schedule, verdict.kernel) if winner and verdict.kernel else None
+    return Tuning(problem, table, won, verdict.inputs, not search.is_cut_short, trials.resumed)
 
 
 def _checked_seconds(seconds: Any) -> float:
@@ -94,23 +93,10 @@ def _checked_seconds(seconds: Any) -> float:
     return float(seconds)
 
 
-def _original(problem: Problem, seed: int) -> Kernel:
-    """The kernel as given, or if that cannot be translated, with the first settings that can."""
-    try:
-        problem.kernel._bind(problem.values, {})
-    except CompileError:
-        for start in problem.starts(random.Random(seed)) if problem.space else ():
-            with contextlib.suppress(CompileError):
-                problem.bound(start)
-                return problem.configured(start)
-        raise
-    return problem.kernel
-
-
-def _journal(problem: Problem, original: Kernel, path: str | os.PathLike[str] | None) -> Journal:
+def _journal(problem: Problem, path: str | os.PathLike[str] | None) -> Journal:
     if path is not None:
         return Journal(Path(path), is_kept=True)
-    name = hashlib.sha256(problem.design_digest(*original._bind(problem.values, {})).encode()).hexdigest()
+    name = problem.design_digest(*problem.original._bind(problem.values, {}))
     return Journal(cache.directory() / "searches" / name, is_kept=False)
 
 
@@ -119,33 +105,23 @@ def _news(search: Search, trials: Trials) -> str:
     return f"{len(trials.all)} points" + (f", best {duration(best.figures.seconds)}" if best else "")
 
 
-def _checked_winner(
-    problem: Problem, ranked: list[Trial], original: Kernel, seed: int
-) -> tuple[Trial | None, Kernel | None, str]:
+def _checked_winner(problem: Problem, ranked: list[Trial], seed: int) -> tuple[Trial | None, Verdict]:
     """The first that gives the original's values. A setting that changes them rules out all that have it."""
-    spoilt: dict[str, str] = {}
+    spoilt: dict[Hashable, Verdict] = {}
     for trial in (each for each in ranked if problem.goal.excess(each.figures) <= 1):
-        kernel, plain = problem.configured(trial.schedule), Schedule(settings=trial.schedule.settings)
-        work, settings = (trial.outcome.cycles or 0) * lanes_of(trial.schedule), repr(plain.settings)
-        if settings not in spoilt:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ScheduleWarning)
-                inputs, fault = check(kernel, original, problem.values, work, seed)
-                if not fault:
-                    return trial, kernel, inputs
-                if (
-                    plain.settings
-                    and check(problem.configured(plain), original, problem.values, work, seed).fault
-                ):
-                    spoilt[settings] = fault
-        if settings not in spoilt:
-            warn(
-                f"this schedule changes the values, so it was set aside:\n{trial.schedule}\n{fault}",
-                UserWarning,
-            )
-        note = " ".join(spoilt.get(settings, fault or "").split())
+        plain, work = Schedule(settings=trial.schedule.settings), trial.outcome.cycles or 0
+        checked = partial(check, problem.original, problem.values, work * lanes_of(trial.schedule), seed)
+        verdict = spoilt.get(plain.key) or checked(problem.configured(trial.schedule))
+        if not verdict.fault:
+            return trial, verdict
+        if plain.key in spoilt or (plain.settings and checked(problem.configured(plain)).fault):
+            spoilt[plain.key] = verdict
+        else:
+            cause = f"this schedule changes the values, so it was set aside:\n{trial.schedule}"
+            warn(f"{cause}\n{verdict.fault}", UserWarning)
+        note = " ".join(verdict.fault.split())
         trial.outcome = dataclasses.replace(trial.outcome, status=Status.WRONG, note=note)
-    return None, None, ""
+    return None, Verdict("")
 
 
 def _point(trial: Trial, is_best: bool) -> Point:
