@@ -158,13 +158,12 @@ class Share(NamedTuple):
     """A compute unit's own buffer for an array, in a bank of its own, and indexed like the whole array.
 
     A "copy" is only read. Of a "part", the unit touches only the elements of its own iterations, which are
-    consecutive, and no other unit touches those that it writes. A "stripe" is a part that is made of every
-    `units`-th block. Ports with the same `same_as` and share lead to one buffer.
-    Unit 0 uses the array's own port and buffer, which has no `Share`.
-    Copies that are numbered from `units` upwards serve further ports of a unit.
+    consecutive, and no other unit touches those that it writes. A "stripe" is a part made of every `units`-th
+    block. A "result" is only written, with values that the kernel never reads. Ports with the same `same_as`
+    and share lead to one buffer. Unit 0 uses the array's own port and buffer, which has no `Share`.
     """
 
-    layout: Literal["copy", "part", "stripe"]
+    layout: Literal["copy", "part", "stripe", "result"]
     unit: int
     units: int
     axis: int = -1  # the dimension that the iterations step through, or -1 if no one dimension is

@@ -26,7 +26,7 @@ from headrace.ir.effects import effects, regions
 from headrace.ir.graph import buffer_name, feedback_functions
 from headrace.ir.liveness import exposed, live_before
 from headrace.ir.names import Names, mentions
-from headrace.ir.types import Field, OffChip, Rom, Scalar
+from headrace.ir.types import Field, OffChip, Rom, Scalar, Share
 from headrace.ir.walk import assigned, bodies, breaks, rewrite, statements, with_bodies
 from headrace.passes.editing import Scope, map_regions
 
@@ -242,7 +242,7 @@ class Outliner:
                 array = task.arguments[position]
                 assert isinstance(array, ir.Array) and isinstance(array.memory, OffChip)
                 assert isinstance(twin.memory, OffChip)
-                like = replace(array.memory, share=twin.memory.share or array.memory.share)
+                like = replace(array.memory, share=_share_of(twin.memory.share, array.memory.share))
                 taken[array] += 1
                 added.append(self.port(array, (like.share, taken[array]), like))
             tasks.append(replace(task, arguments=(*task.arguments, *added)) if added else task)
@@ -280,6 +280,13 @@ def _live_after(function: ir.Function, statement: ir.Stmt) -> set[ir.Var]:
         if holder is not statement and isinstance(holder, ir.Loop):
             at_exit, live = live, live | exposed(holder)
     return live
+
+
+def _share_of(wanted: Share | None, given: Share | None) -> Share | None:
+    """Of a further port that a task wants onto an array. Each compute unit has a result of its own."""
+    if wanted and given and wanted.layout == "result":
+        return given._replace(layout="result")
+    return wanted or given
 
 
 def _ports(function: ir.Function) -> list[ir.Array]:

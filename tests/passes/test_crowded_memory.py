@@ -1,6 +1,7 @@
 """Designs that need more ports, or more bandwidth, than a port for each array gives."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -216,3 +217,31 @@ def test_a_unit_keeps_each_of_its_rows_on_chip(rows, kept, inner, columns):
     arguments = *(numbers(*shape, dtype=np.int32) for shape in shapes), rows
     assert "keeps each row of `c`" in remarks(product, *arguments)
     assert_agree(product, *arguments, csim=rows == 8)
+
+
+def accumulate(x, units):
+    for s in hr.range(len(x), interleave=2, vectorize=16, replicate=units):
+        for i in range(1, x.shape[1]):
+            x[s, i] += x[s, i - 1]
+
+
+@board
+def running_sums(x: i32[:, :], *, units=1, times=1, peeks=False):
+    if times == 1:
+        accumulate(x, units)
+    else:
+        for _ in range(times):
+            accumulate(x, units)
+    return x[0, 1] if peeks else i32(0)
+
+
+@pytest.mark.parametrize("units", [1, 2])
+def test_an_update_in_place_writes_to_other_banks(units):
+    kernel, x = running_sums.configure(units=units), numbers(70, 19, dtype=np.int32)
+    assert_agree(kernel, x, csim=units > 1)
+    assert len(set(re.findall(r"HBM\[\d+\]", str(kernel.ir(x))))) == 2 * units
+
+
+@pytest.mark.parametrize("settings", [{"times": 2}, {"peeks": True}, {"peeks": True, "units": 2}])
+def test_an_update_that_the_kernel_reads_stays_in_place(settings):
+    assert "bank of its own" not in remarks(running_sums.configure(**settings), hr.like((70, 19), i32))

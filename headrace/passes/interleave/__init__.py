@@ -15,6 +15,7 @@ from headrace.ir import nodes as ir
 from headrace.ir.walk import bodies, statements
 from headrace.passes.interleave.legality import shape_refusal
 from headrace.passes.interleave.plan import Plan
+from headrace.passes.interleave.results import result_ports
 from headrace.passes.interleave.unasked import is_candidate, paying_turns
 from headrace.passes.memory.sharing import Sharing
 from headrace.passes.options import Options
@@ -53,7 +54,10 @@ def _asked(loop: ir.Loop, outliner: Outliner, options: Options) -> ir.Body:
     refusal = shape_refusal(outliner.function, loop, turns * lanes)
     if refusal is None and (refusal := (plan := Plan(outliner, loop)).refusal) is None:
         copies = Sharing(outliner.program).instances[outliner.function.name]
-        body, stages = plan.written(turns, lanes, options.target.device.room.uram // max(copies, 1))
+        results = result_ports(outliner, loop, plan.sites, lanes, options)
+        body, stages = plan.written(turns, lanes, options.target.device.room.uram // max(copies, 1), results)
+        for array in results:
+            options.remarks.done(loop.loc, NAME, f"writes `{array.name}` to a bank of its own")
         _remark(plan, turns, lanes, stages, options)
         return body
     raise CompileError(

@@ -250,10 +250,18 @@ class _Forwarder:
         for place, kept in survivors:
             store = replace(write.store, indices=(*write.store.indices[:-1], place), value=kept)
             rest.append(code.assign(kept, const(0, kept.type)))
+            stored = [] if self._is_stored_again(write, store) else [store]
             rest += code.when(
-                self._holds(write, store.indices), [code.assign(kept, self._value(write, place)), store]
+                self._holds(write, store.indices), [code.assign(kept, self._value(write, place)), *stored]
             )
         write.survivors = survivors
+
+    def _is_stored_again(self, sweep: _Write, store: ir.Store) -> bool:
+        """Whether a single store that follows the sweep always writes this element."""
+        later = (w.store for w in self.writes[self.writes.index(sweep) :] if w.owner is w.store and w.low)
+        return any(
+            _same_row(store, other) and gap(store.indices[-1], other.indices[-1]) == 0 for other in later
+        )
 
     def _spare_single_stores(self, sweep: _Write) -> None:
         """Each would hold its bank for as long as a burst, though the last sweep overwrites it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from headrace.ir import nodes as ir
@@ -11,7 +11,7 @@ from headrace.ir.affine import Affine
 from headrace.ir.build import TRUE, const
 from headrace.ir.build import trip_count as steps_of
 from headrace.ir.types import Field
-from headrace.ir.walk import substitute
+from headrace.ir.walk import rewrite, substitute
 from headrace.passes.interleave.group import Group, Tiles, counter_at
 from headrace.passes.interleave.sites import Site
 from headrace.passes.interleave.transposer import transposer
@@ -34,7 +34,10 @@ class Movers:
         sites: Sequence[Site],
         longest: Callable[[ir.Loop], int | None],
         stages: int,
+        results: Mapping[ir.Array, ir.Array],
     ) -> None:
+        """`results` holds the ports that some arrays' stores take."""
+        self.results = results
         self.outliner, self.group, self.code, self.longest = outliner, group, group.code, longest
         self.streams: list[ir.Stream] = []
         self.before: list[Part] = []
@@ -105,10 +108,15 @@ class Movers:
         if site.loop:
             counters[site.loop.counter] = counter_at(site.loop, step, self.code)
         value = self.code.var(f"{site.target.name}_value", site.element)
-        access = site.made(counters, value, self.code)
+        access = rewrite(site.made(counters, value, self.code), self._to_result)
         if site.is_write:
             return self.code.assign(value, word[lane]), *access
         return self.code.assign(value, const(0, site.element)), *access, word.set(lane, value)
+
+    def _to_result(self, statement: ir.Stmt) -> ir.Body:
+        if isinstance(statement, ir.Store) and statement.array in self.results:
+            return (replace(statement, array=self.results[statement.array]),)
+        return (statement,)
 
     def _moving(self, site: Site, word: Word, accesses: ir.Body) -> ir.Body:
         return (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from headrace.ir import nodes as ir
@@ -103,7 +104,9 @@ class Plan:
             return [body]
         return stages(program, body, self.moved, {array.name for array in self.private})
 
-    def written(self, turns: int, lanes: int, uram: int = 0) -> tuple[ir.Body, int]:
+    def written(
+        self, turns: int, lanes: int, uram: int = 0, results: Mapping[ir.Array, ir.Array] | None = None
+    ) -> tuple[ir.Body, int]:
         """What stands in the loop's place, and how many stages it has. It may take `uram` URAMs."""
         code, name = self.code, self.loop.counter.name
         group = Group(
@@ -117,6 +120,7 @@ class Plan:
             with_edges_joined(self.sites, self.loop.body),
             self.prepared.longest,
             len(parts),
+            results or {},
         )
         body: ir.Body = (self._core(group, rows, movers),)
         last = self.prepared.last
