@@ -116,6 +116,20 @@ NESTS = {
             for j in range({m|m - 1, -1, -1}):
                 {b[i, j] =|y[i] +=|total +=} E(row[j]; row[m - 1 - j]; row[key[j]]; a[i, j])
         """,
+    "two_sweeps": """
+        assert m <= 40
+        upper, right = hr.zeros(40, T), hr.zeros(40, T)
+        for i in range(n if m > 0 else 0):
+            {upper[0], right[0] = a[i, 0], b[i, 0]|upper[0], right[0] = T(1), y[i]|upper[0] = a[i, 0]}
+            for j in range(1, {m|m|m|m - 1|min(m, i + 1)}):
+                t = clamp(a[i, j] - b[i, j] * upper[j - 1], T(2))
+                upper[j] = E(t; a[i, j]; a[i, j - 1]; x[j])
+                {|||if t > 0: }right[j] = E(t; b[i, j]; right[j - 1])
+            c[i, m - 1] = right[m - 1]
+            for j in range(m - 2, -1, -1):
+                c[i, j] = E(right[j]; upper[j]; c[i, j + 1]; right[j + 1]; b[i, j])
+        ?total += right[{0|1}]
+        """,
     "local_sums": """
         assert m <= 40
         sums = hr.zeros(40, T)
@@ -156,7 +170,7 @@ NESTS = {
             {y[i] = acc|y[i] += acc|total += acc|best = max(best, acc)}
         """,
     "sparse": """
-        ?assert len(z) <= 1100
+        ?assert len(z) <= {1100|70000|400000}
         ?assert len(z) <= 1100 and n <= 1100
         for i in range({n|n|n|1, n|n // 2}):
             ?t = y[i]
