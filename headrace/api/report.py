@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -34,11 +35,21 @@ class Report(Displayed, report.Report):
             f"{self.kernel} on {self.device} at {self.clock_mhz:g} MHz, modelled. Its latency {latency}. "
             f"{verdict}",
             Table(("loop", "II", "depth"), loops, max_rows=len(loops)),
-            *(f"{_place(loop)}: {loop.limit}" for loop in self.loops if loop.ii != 1 and loop.limit),
+            *_limits(self.loops),
             *map(_remarks, (list(each) for _, each in groupby(self.remarks, attrgetter("file", "line")))),
             Table(("resource", "used", "available"), [(name, used[name], available[name]) for name in used]),
             *([_EXTRAPOLATED.format(", ".join(self.extrapolated))] if self.extrapolated else []),
         ]
+
+
+def _limits(loops: Iterable[report.LoopReport]) -> Iterator[str]:
+    """A pass makes many loops of one line, so each reason is given once for a line."""
+    functions: dict[tuple[str, str], list[str]] = {}
+    for loop in loops:
+        if loop.ii != 1 and loop.limit:
+            functions.setdefault((_line(loop), loop.limit), []).append(loop.function)
+    for (line, limit), names in functions.items():
+        yield f"{line} in {', '.join(dict.fromkeys(names))}: {limit}"
 
 
 def _remarks(remarks: list[Remark]) -> str:
@@ -51,4 +62,8 @@ def _remarks(remarks: list[Remark]) -> str:
 
 
 def _place(loop: report.LoopReport) -> str:
-    return f"{os.path.basename(loop.file)}:{loop.line} in {loop.function}"
+    return f"{_line(loop)} in {loop.function}"
+
+
+def _line(loop: report.LoopReport) -> str:
+    return f"{os.path.basename(loop.file)}:{loop.line}"
