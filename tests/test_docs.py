@@ -9,6 +9,8 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The tutorial has files and shell commands too, so test_tutorial.py follows it.
+SCRIPTS = [page for page in PAGES if BLOCK.search(page.read_text()) and page.name != "tutorial.md"]
 
 
 @pytest.fixture(autouse=True)
@@ -23,9 +25,7 @@ def test_an_example_passes_its_own_checks(example, capsys, monkeypatch):
     assert "Bottleneck" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", SCRIPTS, ids=lambda path: path.name)
 def test_a_pages_code_runs(page, tmp_path):
     script = tmp_path / "page.py"
     script.write_text("\n".join(BLOCK.findall(page.read_text())))
