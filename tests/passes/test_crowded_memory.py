@@ -106,10 +106,6 @@ def test_stripes_keep_every_value(lanes):
         assert_as_python(kernel, numbers(*shape), numbers(*shape) + 1, steps)
 
 
-def test_stripes_agree_with_the_cpp():
-    assert_agree(relax.configure(lanes=8, stages=2), numbers(51, 101), numbers(51, 101) + 1, 3)
-
-
 def test_stripes_feed_a_wide_chain():
     mesh = hr.like((1024, 1024), f32)
     assert "stripes `u` over 3 banks" in remarks(relax, mesh, mesh, 6)
@@ -216,7 +212,7 @@ def test_a_unit_keeps_each_of_its_rows_on_chip(rows, kept, inner, columns):
     shapes = (rows, inner), (inner, columns), (kept, columns + 2)
     arguments = *(numbers(*shape, dtype=np.int32) for shape in shapes), rows
     assert "keeps each row of `c`" in remarks(product, *arguments)
-    assert_agree(product, *arguments, csim=rows == 8)
+    assert_as_python(product, *arguments)
 
 
 def accumulate(x, units):
@@ -238,7 +234,7 @@ def running_sums(x: i32[:, :], *, units=1, times=1, peeks=False):
 @pytest.mark.parametrize("units", [1, 2])
 def test_an_update_in_place_writes_to_other_banks(units):
     kernel, x = running_sums.configure(units=units), numbers(70, 19, dtype=np.int32)
-    assert_agree(kernel, x, csim=units > 1)
+    assert_as_python(kernel, x)
     assert len(set(re.findall(r"HBM\[\d+\]", str(kernel.ir(x))))) == 2 * units
 
 

@@ -56,6 +56,19 @@ def units(x: f32[:], weights: f32[:], y: f32[:], z: i8[:]):
         z[i] += 1
 
 
+def banked(u: i32[:, :], v: i32[:, :], x: i32[:, :]):
+    """Stripes of two meshes, and a result in a bank of its own for each of two compute units."""
+    assert u.shape[1] <= 128
+    for _ in hr.range(3, chain=2):
+        for i in range(1, len(u)):
+            for j in hr.range(u.shape[1], vectorize=8):
+                v[i, j] = u[i, j] - u[i - 1, j]
+        u, v = v, u
+    for s in hr.range(len(x), interleave=2, vectorize=16, replicate=2):
+        for i in range(1, x.shape[1]):
+            x[s, i] += x[s, i - 1]
+
+
 def streams(pairs: hr.Stream[tuple[i8, f64]], sums: hr.Stream[f64[2, 2]], counts: hr.Stream[i16], n: i32):
     for i in range(n):
         k, v = pairs.get()
@@ -134,6 +147,10 @@ CASES = {
         *(np.ones((3, 11), np.float32), np.zeros(0, np.uint8)),
     ),
     units: lambda: (ramp(37, np.float32), ramp(2, np.float32), ramp(41, np.float32), ramp(67, np.int8)),
+    banked: lambda: (
+        *(ramp(5151, np.int32).reshape(51, 101) ** k for k in (1, 2)),
+        ramp(350, np.int32).reshape(50, 7),
+    ),
     centred: lambda: (ramp(1400, np.int32), np.zeros(1400, np.int32)),
     numbers: lambda: (
         *(Wide.array([3, -(1 << 40)]), ramp(2, np.int16), -2000, -(1 << 50)),
