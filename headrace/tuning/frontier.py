@@ -60,7 +60,7 @@ class Frontier:
             self._doubts[move.kind] = 0
         elif status is Status.UNFINISHED:
             self._doubts[move.kind] += _rate(trial) <= _rate(origin) or origin.works
-        elif status is not Status.TOO_LARGE or not origin.works:
+        elif status is not Status.TOO_LARGE or not move.is_probe:
             self._doubts[move.kind] += 1
         if move.retreat and status not in (Status.OK, Status.TOO_LARGE, Status.UNFINISHED):
             self.add([move.retreat], origin)

@@ -16,7 +16,7 @@ _SHORT = 64  # iterations of a loop that may be written out
 _POWERS = (2, 4, 8, 16, 32, 64, 128, 256)
 _LADDERS = {
     "vectorize": _POWERS,
-    "interleave": (8, 16, 32, 64, 128),
+    "interleave": (8, 12, 16, 24, 28, 32, 48, 64, 128),
     "replicate": tuple(range(2, 65)),
     "chain": tuple(range(2, 513)),
     "unroll": _POWERS[:6],
@@ -46,6 +46,9 @@ class Knob:
     def lifts_the_roof(self) -> bool:
         """Whether it can pass the bandwidth of the banks in use, by using more or by moving less."""
         return self.annotation in ("replicate", "chain")
+
+    def is_part_of(self, other: Knob) -> bool:
+        return self.annotation == other.annotation and set(self.loops) < set(other.loops)
 
     def clashes(self, schedule: Schedule) -> bool:
         """With an annotation of its nest that does the same, or that the passes refuse beside it."""

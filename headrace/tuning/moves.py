@@ -37,7 +37,8 @@ class Neighbours:
     ) -> None:
         self._schedule, self._outcome = schedule, outcome
         self._values = {knob: value for knob in knobs if (value := knob.value(schedule)) is not None}
-        self._wide = [knob for knob, value in self._values.items() if value and knob.adds_lanes]
+        turned = [knob for knob, value in self._values.items() if value and knob.adds_lanes]
+        self._wide = [knob for knob in turned if not any(knob.is_part_of(other) for other in turned)]
         self._use = {name: count / max(limits[name], 0.5) for name, count in outcome.used.items()}
         self._logic = max(*(self._use[name] for name in RESOURCES), 1e-6)
 
@@ -63,13 +64,14 @@ class Neighbours:
                 yield from self._probe(knob, is_stalled)
                 continue
             yield self._move(knob, knob.at_most(value / 2), _FAINT_HOPE, "down")
-            if knob.adds_lanes:
+            if knob in self._wide:
                 yield from self._wider(knob, value)
             elif knob.annotation == "interleave" and is_stalled:
                 enough = knob.above(value * min(self._outcome.worst_ii, 4) - 1)
                 yield self._move(knob, enough, _HOPE_OF_A_BETTER_II, "for the II")
             else:
                 yield self._move(knob, knob.above(value), _FAINT_HOPE, "up")
+                yield self._move(knob, knob.at_most(value - 1), _FAINT_HOPE, "down")
 
     def _probe(self, knob: Knob, is_stalled: bool) -> Iterator[Move]:
         if knob.clashes(self._schedule):
@@ -105,7 +107,8 @@ class Neighbours:
     def of_one_too_large(self) -> Iterator[Move]:
         """Gains are under 1, beside what was hoped of this design."""
         for knob, value in self._values.items():
-            if value and knob.annotation != "ii" and (taken := self._taken(knob)) > 1:
+            is_turned = knob in self._wide or (value and knob.annotation == "interleave")
+            if is_turned and (taken := self._taken(knob)) > 1:
                 less = knob.at_most(min(value / taken, value - 1))
                 yield self._move(knob, less, (less or 1) / value, "to fit")
 

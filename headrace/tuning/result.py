@@ -43,7 +43,7 @@ class Tuning(display.Displayed):
     @property
     def schedule(self) -> str:
         """As `configure(schedule=...)` takes it."""
-        return str(self._won()[0])
+        return self._problem.text(self._won()[0])
 
     @property
     def edits(self) -> str:
@@ -123,8 +123,8 @@ class Tuning(display.Displayed):
             self.schedule,
             self.edits or "The source needs no edit.",
             f"Tried {len(self.table)} points{'' if self.is_complete else ' before the time ran out'}: "
-            f"{self._counts()}. The Pareto front:",
-            *self.table.pareto._parts(),
+            f"{self._counts()}. The winner (*) and the Pareto front:",
+            *Table(point for point in self.table if point.pareto or point.best)._parts(),
         ]
 
 
@@ -132,4 +132,4 @@ def _gain(first: Point, best: Point) -> str:
     is_as_written = ";" not in first.schedule
     if not (is_as_written and first.seconds and best.seconds):
         return ""
-    return f" ({first.seconds / best.seconds:,.1f} times as fast as written)"
+    return f" ({first.seconds / best.seconds:,.1f} times as fast as the original)"

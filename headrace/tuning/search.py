@@ -87,7 +87,8 @@ class Search:
                 self._give_up_open()
                 return
             self._frontier.learn(ended)
-            self._expand(ended, {})
+            if not any(_are_twins(ended, other) for other in trials.working if other is not ended):
+                self._expand(ended, {})
 
     def _give_up_open(self) -> None:
         self.is_cut_short = True
@@ -150,3 +151,13 @@ class Search:
         if trials.open:
             self._give_up_open()
         return found
+
+
+def _are_twins(one: Trial, other: Trial) -> bool:
+    """Whether an annotation changed nothing, so that their neighbours will be twins too."""
+    ours, theirs = one.outcome, other.outcome
+    return (ours.cycles, ours.used, one.schedule.settings) == (
+        theirs.cycles,
+        theirs.used,
+        other.schedule.settings,
+    )

@@ -74,7 +74,7 @@ def test_a_plain_dot_gets_the_whole_memory(tuned):
     assert len(X) / tuned.run.cycles > 100 and tuned.best(X, X) == len(X)
     assert "assert" not in tuned.schedule and tuned.best(X[:7], X[:7]) == 7
     assert "+    for i in hr.range(len(x), replicate=" in tuned.edits
-    assert tuned.schedule in str(tuned) and "times as fast as written" in str(tuned)
+    assert tuned.schedule in str(tuned) and "times as fast as the original" in str(tuned)
 
 
 def test_each_rows_schedule_gives_its_figures(tuned):
