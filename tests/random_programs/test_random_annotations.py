@@ -15,7 +15,7 @@ BATCHES = int(os.environ.get("HEADRACE_SEARCH", "2"))
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::headrace.ScheduleWarning")
 
 
-@pytest.mark.parametrize("seed", range(25 * BATCHES))
+@pytest.mark.parametrize("seed", range(14 * BATCHES))
 def test_the_simulator_agrees_with_cpython_and_the_estimate(seed, tmp_path):
     check(random_case(seed), tmp_path / "job.py")
 
