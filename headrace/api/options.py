@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from headrace.frontend import language
-from headrace.frontend.schedules.schedule import Named, Schedule
-from headrace.frontend.types import scalar_type
+from headrace.frontend.schedules.schedule import Schedule
+from headrace.frontend.schedules.values import Named, meaning
 from headrace.hardware.target import Target
 from headrace.passes.options import Options
 
@@ -51,11 +50,10 @@ def resolved(name: str, value: Any, function: FunctionType) -> Any:
         raise ValueError(f"the schedule's text cannot hold the value of `{name}`: pass {name}= beside it")
     if not isinstance(value, Named):
         return value
-    if value.name in function.__globals__:
-        return function.__globals__[value.name]
-    if found := scalar_type(getattr(language, value.name, None) or getattr(np, value.name, None)):
-        return found if hasattr(language, value.name) else getattr(np, value.name)
-    raise ValueError(
-        f"the schedule sets `{name}` to `{value.name}`, which is no number type and no global of the "
-        f"kernel's module. Quote it if it is text, or pass {name}= beside the schedule"
-    )
+    try:
+        return meaning(value, function.__globals__)
+    except LookupError:
+        raise ValueError(
+            f"the schedule sets `{name}` to `{value.text}`, which is no number, no number type and no global "
+            f"of the kernel's module. Quote it if it is text, or pass {name}= beside the schedule"
+        ) from None

@@ -23,10 +23,12 @@ class Figures(NamedTuple):
     seconds: float
     joules: float
     area: float
+    cycles: float = 0
 
     def faster(self, gain: float, growth: float) -> Figures:
         """With `growth` times the hardware. Static power makes a quicker design take less energy."""
-        return Figures(self.seconds / gain, self.joules / max(gain, 1 / gain) ** 0.5, self.area * growth)
+        joules = self.joules / max(gain, 1 / gain) ** 0.5
+        return Figures(self.seconds / gain, joules, self.area * growth, self.cycles / gain)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,9 +38,10 @@ class Goal:
     counts: Mapping[str, int]
     most_seconds: float = math.inf
     most_joules: float = math.inf
+    most_cycles: float = math.inf
 
     @staticmethod
-    def create(objective: Any, budget: Any, target: Target) -> Goal:
+    def create(objective: Any, budget: Any) -> Goal:
         if not isinstance(objective, str) or objective not in OBJECTIVES:
             raise ValueError(
                 f"objective must be one of {', '.join(map(repr, OBJECTIVES))}, not {objective!r}"
@@ -63,8 +66,7 @@ class Goal:
                 raise ValueError(
                     f"the budget's {name} must be a whole count, or a share up to 1.0, not {value}"
                 )
-        seconds = min(costs["seconds"], costs["cycles"] / (target.clock_mhz * 1e6))
-        return Goal(objective, shares, counts, seconds, costs["joules"])
+        return Goal(objective, shares, counts, costs["seconds"], costs["joules"], costs["cycles"])
 
     def limits(self, target: Target) -> dict[str, float]:
         """The most of each resource and of the ports. What the budget leaves out has `device.room`."""
@@ -77,7 +79,8 @@ class Goal:
 
     def excess(self, figures: Figures) -> float:
         """Above 1 if it takes more time or energy than the budget."""
-        return max(figures.seconds / self.most_seconds, figures.joules / self.most_joules)
+        time = max(figures.seconds / self.most_seconds, figures.cycles / self.most_cycles)
+        return max(time, figures.joules / self.most_joules)
 
     def score(self, figures: Figures) -> float:
         """Less is better. Over the budget, all that counts is how far."""

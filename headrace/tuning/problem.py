@@ -62,6 +62,9 @@ class Problem:
             raise
         return self.kernel
 
+    def text(self, schedule: Schedule) -> str:
+        return schedule.text(self.kernel.function.__globals__)
+
     def configured(self, schedule: Schedule) -> Kernel:
         return self.kernel._scheduled(schedule, {})
 

@@ -7,7 +7,7 @@ import math
 import os
 import pickle
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -106,6 +106,11 @@ def _compiled(build: Build, limits: Mapping[str, float]) -> Outcome:
     return Outcome(status, note, used, area, worst_ii)
 
 
+def patience(rivals: Iterable[tuple[float, float]], area: float) -> float:
+    """The modelled seconds after which a design of this area is given up."""
+    return SLACK * min((seconds for size, seconds in rivals if size <= _LIKE_AREA * area), default=math.inf)
+
+
 def _timed(build: Build, job: Job, found: Outcome) -> Outcome:
     from headrace.backend_sim.running import GaveUp
 
@@ -118,9 +123,8 @@ def _timed(build: Build, job: Job, found: Outcome) -> Outcome:
     if any(name in blanks for name in steering):
         return dataclasses.replace(found, lacks_contents=True)
     hertz, area = build.report.clock_mhz * 1e6, found.area or 0
-    rival = min((seconds for size, seconds in job.rivals if size <= _LIKE_AREA * area), default=math.inf)
     try:
-        timing = build.estimate(inputs, tuple(blanks), (SLACK * rival * hertz, job.effort))
+        timing = build.estimate(inputs, tuple(blanks), (patience(job.rivals, area) * hertz, job.effort))
     except GaveUp as stop:
         status = Status.SLOWER if stop.is_past_max_cycles else Status.UNFINISHED
         note = f"given up after {stop.cycle:,} cycles"

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError, Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from headrace.api.build import Build
 from headrace.errors import HeadraceError
@@ -16,10 +16,11 @@ from headrace.tuning.goal import Figures
 from headrace.tuning.journal import Journal
 from headrace.tuning.problem import Problem
 from headrace.tuning.table import Status
-from headrace.tuning.trial import Outcome, failed
+from headrace.tuning.trial import Outcome, failed, patience
 from headrace.tuning.workers import Workers
 
 _POLL_SECONDS = 0.2
+_ROUNDING = 1.1  # since a run is given up at a whole cycle
 
 
 @dataclass(eq=False)
@@ -36,7 +37,8 @@ class Trial:
 
     @property
     def figures(self) -> Figures:
-        return Figures(self.outcome.seconds or 0, self.outcome.joules or 0, self.outcome.area or 0)
+        found = self.outcome
+        return Figures(found.seconds or 0, found.joules or 0, found.area or 0, found.cycles or 0)
 
 
 class Trials:
@@ -49,6 +51,7 @@ class Trials:
         self._by_schedule: dict[Hashable, Trial] = {}
         self.open: deque[Trial] = deque()
         self.resumed = 0
+        self._spoilt: dict[Hashable, str] = {}  # how the values differ, by the settings that change them
 
     @property
     def all(self) -> list[Trial]:
@@ -57,6 +60,10 @@ class Trials:
     @property
     def working(self) -> list[Trial]:
         return [each for each in self._by_schedule.values() if each.works and each not in self.open]
+
+    @property
+    def spoilt_count(self) -> int:
+        return len(self._spoilt)
 
     @property
     def at_once(self) -> int:
@@ -68,6 +75,29 @@ class Trials:
 
     def find(self, schedule: Schedule) -> Trial | None:
         return self._by_schedule.get(schedule.key)
+
+    def spoil(self, schedule: Schedule, note: str) -> None:
+        """Its settings change the values, so no point that has them counts, as a winner or as a rival."""
+        self._spoilt[schedule.plain.key] = note
+        for trial in self.working:
+            self._judge(trial)
+
+    def _judge(self, trial: Trial) -> None:
+        if trial.works and (note := self._spoilt.get(trial.schedule.plain.key)):
+            trial.outcome = replace(trial.outcome, status=Status.WRONG, note=note)
+
+    def forget_unrivalled(self) -> None:
+        """Those that were given up for a rival that no longer counts may be started again."""
+        self._by_schedule = {
+            key: trial for key, trial in self._by_schedule.items() if not self._is_unrivalled(trial.outcome)
+        }
+
+    def _is_unrivalled(self, outcome: Outcome) -> bool:
+        most = patience(self._rivals(), outcome.area or 0)
+        return outcome.status is Status.SLOWER and most > _ROUNDING * (outcome.seconds or 0)
+
+    def _rivals(self) -> tuple[tuple[float, float], ...]:
+        return tuple((each.figures.area, each.figures.seconds) for each in self.working)
 
     def start(self, schedule: Schedule, effort: float) -> Trial:
         trial = self._by_schedule[schedule.key] = Trial(schedule, effort)
@@ -83,6 +113,7 @@ class Trials:
             return trial
         for outcome, contents in self._journal.found(self._problem.design_digest(*trial.bound)):
             is_final = outcome.status is not Status.UNFINISHED or outcome.effort >= effort
+            is_final &= not self._is_unrivalled(outcome)
             if is_final and self._problem.content_digests(trial.bound[1], contents) == contents:
                 trial.outcome, self.resumed = outcome, self.resumed + 1
                 return trial
@@ -91,8 +122,7 @@ class Trials:
 
     def _submit(self, trial: Trial) -> None:
         assert trial.bound
-        rivals = tuple((each.figures.area, each.figures.seconds) for each in self.working)
-        trial.future = self._workers.submit(self._problem.job(*trial.bound, rivals, trial.effort))
+        trial.future = self._workers.submit(self._problem.job(*trial.bound, self._rivals(), trial.effort))
 
     def collect(self, deadline: float) -> Trial | None:
         """The oldest open trial, once it has ended, or None at the deadline."""
@@ -108,6 +138,7 @@ class Trials:
                 trial.outcome, trial.future = failed(error), None
             else:
                 self._settle(trial, outcome)
+        self._judge(trial)
         self._on_wait()
         return self.open.popleft()
 

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -18,7 +18,6 @@ from headrace.api.frames import entry_point, warn
 from headrace.api.kernel import Kernel
 from headrace.frontend.arguments import ordered
 from headrace.frontend.markers import whole_number
-from headrace.frontend.schedules.schedule import Schedule
 from headrace.tuning.checking import Verdict, check
 from headrace.tuning.goal import Goal
 from headrace.tuning.journal import Journal
@@ -68,21 +67,30 @@ def tune(
     if not isinstance(kernel, Kernel):
         raise TypeError(f"tune takes a kernel made by hr.kernel, not {kernel!r}")
     seed = whole_number(seed, "seed", 0, 1 << 63)
-    goal = Goal.create(objective, budget, kernel._options.target)
+    goal = Goal.create(objective, budget)
     problem, pool = (
         Problem(kernel, ordered(kernel, args, kwargs), space, goal, seed),
         Workers(executor, workers),
     )
     kept = _journal(problem, journal)
     with progress_bar(kernel.function.__name__, seconds, progress) as show:
-        with contextlib.closing(pool):
-            trials = Trials(problem, pool, kept, lambda: show(_news(search, trials)))
+        trials = Trials(problem, pool, kept, lambda: show(_news(search, trials)))
+        is_settled = False
+        while not is_settled:  # a search that followed settings which prove wrong goes on without them
             search = Search(problem, trials, seed, bool(annotate), deadline)
-            search.run()
-        show("checking the winner")
-        winner, verdict = _checked_winner(problem, search.ranked(), seed)
+            with contextlib.closing(pool):
+                search.run()
+            show("checking the winner")
+            spoilt = trials.spoilt_count
+            winner, verdict = _checked_winner(problem, trials, search.ranked(), seed)
+            search.is_cut_short |= trials.spoilt_count > spoilt and time.monotonic() >= deadline
+            is_settled = trials.spoilt_count == spoilt or time.monotonic() >= deadline
+            if not is_settled:
+                trials.forget_unrivalled()
+    if winner and not verdict.inputs:
+        warn("the winner's values were NOT checked: pass arrays in place of hr.like()", UserWarning)
     kept.finish()
-    table = Table(with_front(_point(trial, trial is winner) for trial in trials.all))
+    table = Table(with_front(_point(problem, trial, trial is winner) for trial in trials.all))
     won = (winner.schedule, verdict.kernel) if winner and verdict.kernel else None
     return Tuning(problem, table, won, verdict.inputs, not search.is_cut_short, trials.resumed)
 
@@ -105,28 +113,29 @@ def _news(search: Search, trials: Trials) -> str:
     return f"{len(trials.all)} points" + (f", best {duration(best.figures.seconds)}" if best else "")
 
 
-def _checked_winner(problem: Problem, ranked: list[Trial], seed: int) -> tuple[Trial | None, Verdict]:
+def _checked_winner(
+    problem: Problem, trials: Trials, ranked: list[Trial], seed: int
+) -> tuple[Trial | None, Verdict]:
     """The first that gives the original's values. A setting that changes them rules out all that have it."""
-    spoilt: dict[Hashable, Verdict] = {}
-    for trial in (each for each in ranked if problem.goal.excess(each.figures) <= 1):
-        plain, work = Schedule(settings=trial.schedule.settings), trial.outcome.cycles or 0
-        checked = partial(check, problem.original, problem.values, work * lanes_of(trial.schedule), seed)
-        verdict = spoilt.get(plain.key) or checked(problem.configured(trial.schedule))
+    for trial in (each for each in ranked if each.works and problem.goal.excess(each.figures) <= 1):
+        schedule, work = trial.schedule, (trial.outcome.cycles or 0) * lanes_of(trial.schedule)
+        checked = partial(check, problem.original, problem.values, work, seed)
+        verdict = checked(problem.configured(schedule))
         if not verdict.fault:
             return trial, verdict
-        if plain.key in spoilt or (plain.settings and checked(problem.configured(plain)).fault):
-            spoilt[plain.key] = verdict
-        else:
-            cause = f"this schedule changes the values, so it was set aside:\n{trial.schedule}"
-            warn(f"{cause}\n{verdict.fault}", UserWarning)
         note = " ".join(verdict.fault.split())
         trial.outcome = dataclasses.replace(trial.outcome, status=Status.WRONG, note=note)
+        if schedule.settings and checked(problem.configured(schedule.plain)).fault:
+            trials.spoil(schedule, note)
+        else:
+            cause = f"this schedule changes the values, so it was set aside:\n{problem.text(schedule)}"
+            warn(f"{cause}\n{verdict.fault}", UserWarning)
     return None, Verdict("")
 
 
-def _point(trial: Trial, is_best: bool) -> Point:
+def _point(problem: Problem, trial: Trial, is_best: bool) -> Point:
     outcome = trial.outcome
     seconds = outcome.seconds if outcome.cycles else None
     figures: dict[str, Any] = {**outcome.used, "best": is_best, "note": outcome.note}
-    text = str(trial.schedule).replace("\n", "; ")
+    text = problem.text(trial.schedule).replace("\n", "; ")
     return Point(text, outcome.status, outcome.cycles, seconds, outcome.joules, outcome.area, **figures)

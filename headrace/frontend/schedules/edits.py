@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import difflib
 import os
 import sys
@@ -13,8 +14,9 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from headrace.frontend import language
-from headrace.frontend.schedules.schedule import Schedule, keywords, spelled
+from headrace.frontend.schedules.schedule import Schedule, keywords
 from headrace.frontend.schedules.sites import LoopSite
+from headrace.frontend.schedules.values import PACKAGES, spelled
 from headrace.frontend.syntax import syntax_of
 
 
@@ -35,8 +37,10 @@ def edited_sources(
     if isinstance(syntax.node, ast.FunctionDef):
         edits[syntax.file] += (
             *_asserts(syntax.node, syntax.lines, schedule),
-            *_defaults(syntax.node, schedule),
+            *_defaults(syntax.node, _new_defaults(kernel, schedule)),
         )
+        for text in _new_defaults(kernel, schedule).values():
+            edits[syntax.file] += _imports(text.partition(".")[0], kernel, syntax.lines)
     for site in sites:
         if site.name in schedule.loops:
             texts[site.syntax.file] = site.syntax.lines
@@ -51,10 +55,9 @@ def source_edits(kernel: FunctionType, sites: Iterable[LoopSite], schedule: Sche
         name = os.path.basename(file)
         diff = difflib.unified_diff(old, new, name, name, n=1)
         lines += (line.rstrip("\r\n") for line in diff)
-    defaults = kernel.__kwdefaults__ or {}
     for name, value in schedule.settings.items():
-        if name not in defaults or not spelled(value):
-            lines.append(f"and configure({name}={spelled(value) or repr(value)})")
+        if name not in _new_defaults(kernel, schedule):
+            lines.append(f"and configure({name}={spelled(value, kernel.__globals__) or repr(value)})")
     return "\n".join(lines)
 
 
@@ -71,7 +74,7 @@ def _end(node: ast.AST) -> tuple[int, int]:
 def _asserts(node: ast.FunctionDef, lines: tuple[str, ...], schedule: Schedule) -> Iterator[_Edit]:
     has_docstring = ast.get_docstring(node) is not None and len(node.body) > 1
     first = node.body[has_docstring]
-    line = min(part.lineno for part in (first, *getattr(first, "decorator_list", ())))
+    line = _first_line(first)
     indent = lines[line - 1][: len(lines[line - 1]) - len(lines[line - 1].lstrip())]
     if schedule.bounds:
         test = " and ".join(f"{size} <= {most}" for size, most in schedule.bounds.items())
@@ -80,19 +83,41 @@ def _asserts(node: ast.FunctionDef, lines: tuple[str, ...], schedule: Schedule) 
         yield _Edit(at, at, f"assert {test}\n{indent}" if is_own_line else f"assert {test}; ")
 
 
-def _defaults(node: ast.FunctionDef, schedule: Schedule) -> Iterator[_Edit]:
+def _new_defaults(kernel: FunctionType, schedule: Schedule) -> dict[str, str]:
+    """The text of each setting that can stand as a parameter's default."""
+    own = (name for name in kernel.__kwdefaults__ or () if name in schedule.settings)
+    return {name: text for name in own if (text := spelled(schedule.settings[name], kernel.__globals__))}
+
+
+def _defaults(node: ast.FunctionDef, texts: Mapping[str, str]) -> Iterator[_Edit]:
     for parameter, default in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True):
-        if (
-            default
-            and parameter.arg in schedule.settings
-            and (text := spelled(schedule.settings[parameter.arg]))
-        ):
-            yield _Edit(_start(default), _end(default), text)
+        if default and parameter.arg in texts:
+            yield _Edit(_start(default), _end(default), texts[parameter.arg])
+
+
+def _imports(name: str, function: FunctionType, lines: tuple[str, ...]) -> Iterator[_Edit]:
+    """Of a package that an edit names and the module lacks, after any docstring and `__future__` import."""
+    if name in PACKAGES and name not in function.__globals__:
+        line = 1
+        with contextlib.suppress(SyntaxError, StopIteration):  # a notebook's cell need not be Python
+            first = next(each for each in ast.parse("".join(lines)).body if not _must_lead(each))
+            line = _first_line(first)
+        yield _Edit((line, 0), (line, 0), f"import {PACKAGES[name]} as {name}\n")
+
+
+def _must_lead(statement: ast.stmt) -> bool:
+    is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_docstring or getattr(statement, "module", None) == "__future__"
+
+
+def _first_line(statement: ast.stmt) -> int:
+    return min(part.lineno for part in (statement, *getattr(statement, "decorator_list", ())))
 
 
 def _annotate(site: LoopSite, annotations: Mapping[str, int]) -> Iterator[_Edit]:
     iterable, names = site.iterable, site.function.__globals__
     package = next((name for name, value in names.items() if value is sys.modules["headrace"]), "hr")
+    yield from _imports(package, site.function, site.syntax.lines)
     called = _meaning(iterable.func, names) if isinstance(iterable, ast.Call) else None
     if not isinstance(iterable, ast.Call) or not any(
         called is each for each in (builtins.range, language.range, language.loop)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from functools import cache
 from typing import Any
@@ -10,7 +9,8 @@ from typing import Any
 import lark
 
 from headrace.frontend.language import LOOP_KEYWORDS
-from headrace.frontend.schedules.schedule import FORMAT, Named, Schedule, Size
+from headrace.frontend.schedules.schedule import FORMAT, Schedule, Size
+from headrace.frontend.schedules.values import NO_LITERAL, read
 
 MAX_CHARACTERS = 1 << 18
 _FORMS = "`for i: vectorize=8`, `assert len(x) <= 4096` or `set name = 4`"
@@ -67,11 +67,9 @@ def _size(tree: Any) -> Size:
 
 def _literal(token: lark.Token) -> Any:
     text = token.strip()
-    if text.isidentifier() and text not in ("True", "False", "None"):
-        return Named(text)
     try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return read(text)
+    except NO_LITERAL:
         raise ValueError(
             f"line {token.line} of the schedule: {text!r} is no Python literal or name"
         ) from None

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
+from headrace.frontend.schedules.values import spelled
 
 FORMAT = 1
 
@@ -26,12 +24,6 @@ class Size(NamedTuple):
         return f"{self.parameter}.shape[{self.axis}]" if self.axis else f"len({self.parameter})"
 
 
-class Named(NamedTuple):
-    """A setting's value that the text gives by name: a global of the kernel's module, or a number type."""
-
-    name: str
-
-
 @dataclass(frozen=True)
 class Schedule:
     loops: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # annotations, by the loop's name
@@ -42,6 +34,11 @@ class Schedule:
     def key(self) -> Hashable:
         """Equal for equal schedules. Settings differ by their identity too, since not all have a text."""
         return str(self), *map(id, self.settings.values())
+
+    @property
+    def plain(self) -> Schedule:
+        """With its settings alone."""
+        return Schedule(settings=self.settings)
 
     def factor(self, loop: str, annotation: str) -> int:
         return self.loops.get(loop, {}).get(annotation, 1)
@@ -54,34 +51,19 @@ class Schedule:
             changed[loop].update({} if value is None else {annotation: value})
         return replace(self, loops={loop: given for loop, given in changed.items() if given})
 
-    def lines(self) -> list[str]:
-        """In one order, so that equal schedules have equal text."""
-        return [
-            *(_setting(name, value) for name, value in sorted(self.settings.items())),
+    def text(self, names: Mapping[str, Any]) -> str:
+        """For a kernel whose module has these globals. Equal schedules have equal text."""
+        settings = sorted(self.settings.items())
+        lines = [
+            *(f"set {name} = {spelled(value, names) or '...'}" for name, value in settings),
             *(f"assert {size} <= {most}" for size, most in self.bounds.items()),
             *(f"for {loop}: {keywords(given)}" for loop, given in sorted(self.loops.items())),
         ]
+        return "\n".join((f"schedule {FORMAT}", *lines))
 
     def __str__(self) -> str:
-        return "\n".join((f"schedule {FORMAT}", *self.lines()))
+        return self.text({})
 
 
 def keywords(annotations: Mapping[str, int]) -> str:
     return ", ".join(f"{name}={value}" for name, value in sorted(annotations.items()))
-
-
-def spelled(value: Any) -> str | None:
-    """A setting's value as Python, if it is a literal or has a name."""
-    if isinstance(value, Named):
-        return value.name
-    plain = value.item() if isinstance(value, np.integer | np.bool_) else value
-    with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
-        read = ast.literal_eval(repr(plain))
-        if type(read) is type(plain):
-            return repr(plain)
-    name = getattr(value, "__name__", None) or repr(value)
-    return name if name.isidentifier() else None
-
-
-def _setting(name: str, value: Any) -> str:
-    return f"set {name} = {spelled(value) or '...'}"
