@@ -12,6 +12,7 @@ for cell in [
     "def step(v):\n    return v + 2",
     "run = k.simulate(x)\nprint('second', run.value)\nrun",
     "print(get_ipython().display_formatter.format(run, include=['text/plain'])[0], run.report._repr_html_())",
+    "run.report",
     "@hr.kernel\ndef bad(x: hr.i32[:]):\n    x[0] = nowhere",
     "bad(x)",
 ]:
@@ -25,5 +26,6 @@ def test_kernels_defined_in_cells_run_display_and_fail_cleanly(tmp_path, monkeyp
     output = subprocess.check_output([sys.executable, "-c", SESSION], text=True, stderr=subprocess.STDOUT)
     assert "first 41 41" in output and "second 42" in output
     assert "Bottleneck" in output and "<table>" in output
+    assert "It fits." in output and "Report(kernel=" not in output
     assert "CompileError" in output and "x[0] = nowhere\n           ^^^^^^^" in output
     assert "headrace/" not in output

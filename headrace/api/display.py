@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -44,6 +45,11 @@ class Displayed:
 
     __slots__ = ()
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # IPython prefers a class's own `__repr__`, such as a dataclass's, to a printer that it inherits.
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+
     def _parts(self) -> list[Part]:
         return [repr(self)]
 
@@ -55,8 +61,7 @@ class Displayed:
 
     def _repr_html_(self) -> str:
         return "".join(
-            f"<p>{html.escape(part)}</p>" if isinstance(part, str) else part.html()
-            for part in self._filled_parts()
+            _paragraph(part) if isinstance(part, str) else part.html() for part in self._filled_parts()
         )
 
     def _filled_parts(self) -> list[Part]:
@@ -79,6 +84,12 @@ def scaled(value: float, unit: str) -> str:
 
 def _cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _paragraph(text: str) -> str:
+    """Keeps its lines, and sets what is in backticks as code."""
+    marked = re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(text))
+    return f'<p style="white-space: pre-wrap">{marked}</p>'
 
 
 def _html_row(tag: str, cells: Sequence[str]) -> str:

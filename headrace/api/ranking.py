@@ -73,8 +73,6 @@ class Ranking(Displayed):
     def __repr__(self) -> str:
         return str(self)
 
-    _repr_pretty_ = Displayed._repr_pretty_  # or IPython would prefer the `__repr__` of this class
-
     def _parts(self) -> list[Part]:
         header = ("platform", "MHz", "time", "rank", "speed-up", "W", "energy", "rank", "gain")
         extrapolated = ", ".join(row.name for row in self.rows if row.extrapolated)

@@ -123,8 +123,6 @@ class Run(Displayed):
     def __repr__(self) -> str:
         return f"Run(kernel={self.report.kernel!r}, value={self.value!r}, cycles={self.cycles})"
 
-    _repr_pretty_ = Displayed._repr_pretty_  # or IPython would prefer the `__repr__` of this class
-
     def _parts(self) -> list[Part]:
         from headrace.api.bottleneck import port_label
 

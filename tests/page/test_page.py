@@ -137,6 +137,16 @@ def test_a_search_has_its_pareto_plots(browser, visit):
     assert best_x > small_x and best_y > small_y  # larger and quicker, so right and down
 
 
+def test_a_schedule_shows_its_choices_before_its_bounds(browser, visit):
+    points = [
+        point("schedule 1; assert len(x) <= 9; for i: ii=2", 1e-4, 0.1),
+        point("schedule 1", 1e-3, 0.01),
+    ]
+    visit(dot.simulate(*ones(9, np.float32)), points)
+    assert texts(browser, "td.schedule code") == ["for i: ii=2", "as written"]
+    assert texts(browser, "td.schedule p") == ["assert len(x) <= 9"]
+
+
 def test_the_theme_follows_the_system_or_the_switch(browser, visit):
     run, background = dot.simulate(*ones(9, np.float32)), "getComputedStyle(document.body).backgroundColor"
     visit(run)

@@ -48,6 +48,16 @@ class Search:
     time: Scatter | None
     energy: Scatter | None
 
+    @staticmethod
+    def choices(point: Point) -> str:
+        """What tells its schedule from the others: all but the format and the bounds."""
+        lines = (line for line in point.schedule.split("; ") if not line.startswith(("schedule ", "assert ")))
+        return "; ".join(lines) or "as written"
+
+    @staticmethod
+    def bounds(point: Point) -> str:
+        return "; ".join(line for line in point.schedule.split("; ") if line.startswith("assert "))
+
 
 def search(points: Sequence[Point]) -> Search:
     ranked = sorted(points, key=lambda point: (not point.best, not point.pareto, point.seconds or math.inf))
