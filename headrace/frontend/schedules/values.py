@@ -82,7 +82,8 @@ def _parts(text: str) -> tuple[list[str], tuple[list[Any], dict[str, Any]] | Non
     node, call = ast.parse(text, mode="eval").body, None
     if isinstance(node, ast.Call):
         keywords = {str(each.arg): ast.literal_eval(each.value) for each in node.keywords}
-        node, call = node.func, ([ast.literal_eval(each) for each in node.args], keywords)
+        call = [ast.literal_eval(each) for each in node.args], keywords
+        node = node.func
     path = ast.unparse(node).split(".")
     if not all(name.isidentifier() and not name.startswith("__") for name in path):
         raise ValueError(text)
