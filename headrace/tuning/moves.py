@@ -81,7 +81,7 @@ class Neighbours:
             first = min(first, knob.at_most(1 + (1 / self._logic - 1) / _LEAST_GROWING))
         hope = knob.hope if is_stalled or knob.annotation != "interleave" else _HOPE_OF_A_TRADE
         if first:
-            yield self._move(knob, first, max(hope * first / knob.first, _FAINT_HOPE), "on")
+            yield self._move(knob, first, max(hope * first / knob.first, _FAINT_HOPE), "up")
 
     def _wider(self, knob: Knob, value: int) -> Iterator[Move]:
         taken, is_fine = self._taken(knob), knob.ladder[1] < 2 * knob.ladder[0]

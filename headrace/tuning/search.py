@@ -48,7 +48,6 @@ class Search:
         )
 
     def run(self) -> None:
-        """Leaves a part of the time for checking the winner."""
         bounds = {size: most for group in self._problem.bounds for size, most in group.items()}
         starts = self._try_all(self._problem.starts(self._chance), self._exploring_until)
         for trial in starts:  # bounds let passes make buffers, so every move has them
@@ -65,14 +64,10 @@ class Search:
         return next(iter(self.ranked()), None)
 
     def _exploring_until(self) -> float:
+        """Dropping the bounds takes a trial for each and one more, and checking about as long as two."""
         best = self._best()
-        rounds = 1 + len(self._problem.bounds) / self._trials.at_once
-        dropping = best.outcome.cost * rounds if best and best.schedule.bounds else 0
-        return self._checking_from() - min(dropping, 0.25 * self._span)
-
-    def _checking_from(self) -> float:
-        best = self._best()
-        return self._deadline - min(2 * best.outcome.cost + 1 if best else 0, 0.15 * self._span)
+        rounds = 3 + len(self._problem.bounds) / self._trials.at_once
+        return self._deadline - min(best.outcome.cost * rounds if best else 0, 0.35 * self._span)
 
     def _explore(self) -> None:
         trials = self._trials
@@ -132,10 +127,10 @@ class Search:
             return dataclasses.replace(best.schedule, bounds=kept)
 
         self._effort, enough = 2 * best.effort, AS_GOOD * self._goal.score(best.figures)
-        singles = self._try_all([without([group]) for group in groups], self._checking_from)
+        singles = self._try_all([without([group]) for group in groups], lambda: self._deadline)
         harmless = [trial.works and self._goal.score(trial.figures) <= enough for trial in singles]
         self._try_all(
-            [without(g for g, is_so in zip(groups, harmless, strict=False) if is_so)], self._checking_from
+            [without(g for g, is_so in zip(groups, harmless, strict=False) if is_so)], lambda: self._deadline
         )
 
     def _try_all(
