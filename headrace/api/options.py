@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType
@@ -36,6 +37,8 @@ def checked_schedule(given: Any) -> Schedule:
         return given or Schedule()
     if not isinstance(given, str | os.PathLike):
         raise TypeError(f"schedule must be a schedule's text, or the Path of its file, not {given!r}")
+    if isinstance(given, str) and re.fullmatch(r"[^\s#;]+", given):
+        raise ValueError(f"{given!r} is no schedule's text. To read a file, pass its pathlib.Path")
     from headrace.frontend.schedules.parsing import parse
 
     try:

@@ -16,7 +16,7 @@ from headrace.tuning.trials import Trial, Trials
 
 _DOUBT = 0.3  # the power to which each disappointment raises a hope
 _TRUSTED_EFFORT = 3  # times that of a probe, for a move along a knob that is on
-_ENDLESS = Figures(1e5, 1e5, 1.0)
+_ENDLESS = Figures(1e5, 1e5, 1.0, 1e14)
 
 
 class _Candidate(NamedTuple):
@@ -81,7 +81,9 @@ class Frontier:
         slower = max(rate / _rate(trial), trial.figures.seconds / known.seconds)
         if self._quickest:  # a design that is hard to time is seldom as good as it looks
             slower = 2 * max(slower, 1)
-        return Figures(known.seconds * slower, known.joules * slower, trial.figures.area)
+        return Figures(
+            known.seconds * slower, known.joules * slower, trial.figures.area, known.cycles * slower
+        )
 
 
 def _rate(trial: Trial) -> float:

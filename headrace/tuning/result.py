@@ -77,8 +77,6 @@ class Tuning(display.Displayed):
     def __repr__(self) -> str:
         return f"<tuning of {self._problem.kernel.function.__name__}, with {len(self.table)} points>"
 
-    _repr_pretty_ = display.Displayed._repr_pretty_
-
     def _repr_html_(self) -> str:
         from headrace.api.page import notebook_page
 

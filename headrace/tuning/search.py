@@ -52,6 +52,9 @@ class Search:
         starts = self._try_all(self._problem.starts(self._chance), self._exploring_until)
         for trial in starts:  # bounds let passes make buffers, so every move has them
             self._expand(trial, bounds if self._annotates else {})
+        for trial in self._trials.working:  # of an earlier search, whose winner had wrong values
+            if trial not in starts:
+                self._expand(trial, {})
         self._explore()
         if best := self._best():  # one that was given up before it had taken as long may yet be the quicker
             slow = (each for each in starts if each.outcome.status is Status.UNFINISHED)
