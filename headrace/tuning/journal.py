@@ -44,7 +44,7 @@ class Journal:
                 f"{self._path} is no journal of a search, so it was left alone. Name another file"
             )
         if version != FORMAT:
-            raise ValueError(f"{self._path} has format {version}, and this Headrace reads format {FORMAT}")
+            raise ValueError(f"{self._path} has format {version!r}, and this Headrace reads format {FORMAT}")
         for line in lines[1:]:
             with contextlib.suppress(ValueError, KeyError, TypeError):  # cut short, so it is tried again
                 row = json.loads(line)

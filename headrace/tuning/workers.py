@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import pickle
+import signal
+import threading
+import time
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
@@ -10,6 +14,7 @@ from headrace.frontend.markers import whole_number
 from headrace.tuning.trial import Job, Outcome, try_pickled
 
 _MOST_WORKERS = 1024
+_WATCH_SECONDS = 0.5
 
 
 class Workers:
@@ -45,7 +50,7 @@ class Workers:
                 return self._pool.submit(try_pickled, sent)
         except BrokenExecutor:  # a worker died, and took its trial with it
             self.close()
-        self._pool = loky.ProcessPoolExecutor(self.count, initializer=_leave_ctrl_c_to_the_search)
+        self._pool = loky.ProcessPoolExecutor(self.count, initializer=_serve, initargs=(os.getpid(),))
         return self._pool.submit(try_pickled, sent)
 
     def close(self) -> None:
@@ -58,7 +63,13 @@ class Workers:
         self._pool, self._futures = None, set()
 
 
-def _leave_ctrl_c_to_the_search() -> None:
-    import signal
-
+def _serve(search: int) -> None:
+    """Leaves Ctrl-C to the search's process, and ends with it, since one that is killed closes no pool."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(search,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_WATCH_SECONDS)
+    os._exit(1)

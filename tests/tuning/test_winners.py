@@ -2,6 +2,9 @@
 
 import math
 import runpy
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -135,3 +138,16 @@ def test_a_winner_that_cannot_be_checked_warns():
 
     with pytest.warns(UserWarning, match="NOT checked"):
         assert not space_only(picky, hr.like(5, f32)).checked_on
+
+
+def test_workers_end_when_the_search_is_killed(tmp_path):
+    """They hold the script's output open, so reading it to its end waits for them."""
+    dying = (
+        "import os, signal, headrace as hr\n"
+        "from headrace.tuning.journal import Journal\n"
+        "Journal.keep = lambda *outcome: os.kill(os.getpid(), signal.SIGKILL)\n"
+        "hr.tune(fill, hr.like(9, f32), workers=1)\n"
+    )
+    (tmp_path / "script.py").write_text(SOURCE + dying)
+    ended = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, timeout=120)
+    assert ended.returncode == -signal.SIGKILL
