@@ -6,6 +6,7 @@ import contextlib
 import html
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 Tell = Callable[[str], None]
 
@@ -44,7 +45,8 @@ def _in_notebook(name: str, seconds: float) -> Iterator[Tell]:
     """Rich's bar would need ipywidgets, and only warns without it."""
     from IPython.display import DisplayHandle
 
-    handle, started = DisplayHandle(), time.monotonic()
+    handle: Any = DisplayHandle()  # type: ignore[no-untyped-call]
+    started = time.monotonic()
 
     def shown(news: str) -> dict[str, str]:
         bar = f'<progress max="{seconds:g}" value="{time.monotonic() - started:.1f}"></progress>'
