@@ -33,7 +33,7 @@ WIDE_DESIGNS = [
     (["gemv", "gemv", "row_sums", "grid"], [{"replicate": [9, 12, 16]}, {"vectorize": [1, 4, 8]}]),
     (
         ["recurrence", "local_row", "two_sweeps", "two_sweeps", "free"],
-        [{"interleave": [2, 5, 32], "vectorize": [1, 2, 8], "replicate": [1, 1, 7]}],
+        [{"vectorize": [1, 2, 8], "interleave": [2, 5, 32], "replicate": [1, 1, 7]}],
     ),
     (["steps_2d"], [{"chain": [2, 3, 5]}, {}, {"vectorize": [8, 16, 32]}]),
     (["steps_1d"], [{"chain": [2, 3, 5]}, {"vectorize": [8, 16, 32]}]),
