@@ -20,11 +20,12 @@ class Progress:
         self._model, self._started = model, time.monotonic()
         self._bar: rich.progress.Progress | None = None
 
-    def update(self) -> None:
+    def update(self) -> bool:
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=self._model.cycle)
         elif time.monotonic() - self._started >= QUIET_SECONDS and sys.stderr and sys.stderr.isatty():
             self._bar = self._show()
+        return True
 
     def _show(self) -> rich.progress.Progress:
         from rich import progress
@@ -46,6 +47,9 @@ class Progress:
         bar.start()
         return bar
 
-    def close(self) -> None:
+    def __enter__(self) -> Progress:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         if self._bar:
             self._bar.stop()

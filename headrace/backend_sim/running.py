@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
+from collections.abc import Callable
 from functools import cached_property
 
 from headrace.backend_sim.deadlock import Deadlock
@@ -35,7 +35,7 @@ class Running:
         self.model, self._prints = model, prints
         model.arena.reset()
         self._kept = model.values.bind(inputs), inputs
-        self._repeats: Repeats | None = None
+        self.repeats: Repeats | None = None
 
     @cached_property
     def growth(self) -> Growth:
@@ -52,43 +52,34 @@ class Running:
             if self._prints:
                 print(self._message()[0], end="")
             return Event.BREATHER
-        if event == Event.STUCK and ((self._repeats and self._repeats.pass_stop()) or self.growth.relieve()):
+        if event == Event.STUCK and ((self.repeats and self.repeats.pass_stop()) or self.growth.relieve()):
             return Event.BREATHER
         return Event(event)
 
-    def proceed(self, repeats: Repeats | None = None) -> Event:
-        """Goes on quietly until the run ends or stops."""
-        self._repeats = repeats
-        while (event := self.step()) is Event.BREATHER:
-            if repeats:
-                repeats.watch()
+    def proceed(self, goes_on: Callable[[], bool] = lambda: True) -> Event:
+        """Until the run ends or stops. `goes_on` is asked between slices."""
+        while (event := self.step()) is Event.BREATHER and goes_on():
+            if self.repeats:
+                self.repeats.watch()
         return event
 
-    def finish(self, repeats: Repeats | None = None) -> None:
+    def finish(self) -> None:
         """Runs to the end, and raises the error of any other outcome."""
-        event, self._repeats = self.step(), repeats
-        if event is Event.BREATHER:
-            with contextlib.closing(Progress(self.model)) as progress:
-                while event is Event.BREATHER:
-                    progress.update()
-                    if repeats:
-                        repeats.watch()
-                    event = self.step()
-        if repeats:
-            repeats.release()
+        with Progress(self.model) as progress:
+            event = self.proceed(progress.update)
+        if self.repeats:
+            self.repeats.release()
         self.check(event)
 
-    def finish_within(self, repeats: Repeats | None, max_cycles: float, effort: float) -> None:
-        """As `finish`, but quietly. `effort` is the processor time that it may take, in seconds."""
-        self._repeats, spent_at = repeats, time.thread_time() + effort
+    def finish_within(self, max_cycles: float, effort: float) -> None:
+        """As `finish`, but quiet, and seeking no cure for a deadlock. `effort` is in processor seconds."""
+        spent_at = time.thread_time() + effort
         self.model.machine.until = int(min(max_cycles + 1, MAX_CYCLES))
-        while (event := self.step()) is Event.BREATHER and time.thread_time() < spent_at:
-            if repeats:
-                repeats.watch()
+        event = self.proceed(lambda: time.thread_time() < spent_at)
         if event in (Event.BREATHER, Event.TIME_UP):
             raise GaveUp(self.model.cycle, event is Event.TIME_UP)
-        if repeats:
-            repeats.release()
+        if self.repeats:
+            self.repeats.release()
         if event is Event.DEADLOCK:
             raise Deadlock(self.model, self.growth.waits, True).error(lambda: None)
         self.check(event)

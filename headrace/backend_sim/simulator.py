@@ -70,7 +70,8 @@ class Simulator:
             machine.jumps &= self._jumps
             if max_cycles is not None:
                 machine.until = min(max_cycles + 1, MAX_CYCLES)
-            running.finish(self._repeats(model, needs_values=True))
+            running.repeats = self._repeats(model, needs_values=True)
+            running.finish()
             found = statistics.timing(model) if machine.timed else known
             if recall and found and not known:
                 recall.keep(key, found)
@@ -104,13 +105,11 @@ class Simulator:
                     f"the contents of `{name}` steer the kernel's timing: pass an array, and not hr.like()"
                 )
         with self._sliced.borrow() as model:
-            running = Running(model, self._protected(inputs, needed), prints=False)
-            model.machine.jumps &= self._jumps
-            repeats = self._repeats(model, needs_values=False)
+            running = self._estimating(model, inputs)
             if limits:
-                running.finish_within(repeats, *limits)
+                running.finish_within(*limits)
             else:
-                running.finish(repeats)
+                running.finish()
             for timed in running.leftovers():
                 raise leftover(timed, timed.fifo.puts - timed.fifo.gets)
             return statistics.timing(model)
@@ -141,9 +140,13 @@ class Simulator:
         from headrace.backend_sim.timeline import sample
 
         with self._sliced.borrow() as model:
-            running = Running(model, self._protected(inputs, self.steering()), prints=False)
-            model.machine.jumps &= self._jumps
-            return sample(running, self._repeats(model, needs_values=False), cycles, slices)
+            return sample(self._estimating(model, inputs), cycles, slices)
+
+    def _estimating(self, model: Model, inputs: Inputs) -> Running:
+        running = Running(model, self._protected(inputs, self.steering()), prints=False)
+        model.machine.jumps &= self._jumps
+        running.repeats = self._repeats(model, needs_values=False)
+        return running
 
     def _repeats(self, model: Model, *, needs_values: bool) -> Repeats | None:
         applies = self._flattened.repeated and self._jumps and model.machine.timed

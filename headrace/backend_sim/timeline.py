@@ -71,9 +71,10 @@ class _Gauges:
         self.fills.append([fifo.puts - fifo.gets for fifo in self._fifos])
 
 
-def sample(running: Running, repeats: Repeats | None, cycles: int, slices: int) -> Timeline | None:
+def sample(running: Running, cycles: int, slices: int) -> Timeline | None:
     """None if the run does not take the `cycles` that are expected of it."""
-    model, gauges = running.model, _Gauges(running.model, repeats)
+    model, repeats = running.model, running.repeats
+    gauges = _Gauges(model, repeats)
     slices = min(slices, cycles)
     edges = [cycles * number // slices for number in range(slices + 1)]
     gauges.read()
@@ -84,7 +85,7 @@ def sample(running: Running, repeats: Repeats | None, cycles: int, slices: int) 
         if repeats:
             repeats.watch()
         skips = _skips(repeats)
-        event = running.proceed(repeats)
+        event = running.proceed()
         if event is Event.TIME_UP and model.cycle > edge and _skips(repeats) == skips:
             gauges.read(ago=model.cycle - edge)  # the engine went straight on to its next event
         gauges.read()

@@ -68,31 +68,28 @@ def tune(
         raise TypeError(f"tune takes a kernel made by hr.kernel, not {kernel!r}")
     seed = whole_number(seed, "seed", 0, 1 << 63)
     goal = Goal.create(objective, budget)
-    problem, pool = (
-        Problem(kernel, ordered(kernel, args, kwargs), space, goal, seed),
-        Workers(executor, workers),
-    )
-    kept = _journal(problem, journal)
+    problem = Problem(kernel, ordered(kernel, args, kwargs), space, goal, seed)
+    pool, kept = Workers(executor, workers), _journal(problem, journal)
     with progress_bar(kernel.function.__name__, seconds, progress) as show:
         trials = Trials(problem, pool, kept, lambda: show(_news(search, trials)))
-        is_settled = False
-        while not is_settled:  # a search that followed settings which prove wrong goes on without them
-            search = Search(problem, trials, seed, bool(annotate), deadline)
+        while True:  # a search that followed settings which prove wrong goes on without them
+            search, spoilt = Search(problem, trials, seed, bool(annotate), deadline), trials.spoilt_count
             with contextlib.closing(pool):
                 search.run()
             show("checking the winner")
-            spoilt = trials.spoilt_count
             winner, verdict = _checked_winner(problem, trials, search.ranked(), seed)
-            search.is_cut_short |= trials.spoilt_count > spoilt and time.monotonic() >= deadline
-            is_settled = trials.spoilt_count == spoilt or time.monotonic() >= deadline
-            if not is_settled:
-                trials.forget_unrivalled()
+            was_misled = trials.spoilt_count > spoilt
+            if not was_misled or time.monotonic() >= deadline:
+                break
+            trials.forget_unrivalled()
     if winner and not verdict.inputs:
         warn("the winner's values were NOT checked: pass arrays in place of hr.like()", UserWarning)
     kept.finish()
     table = Table(with_front(_point(problem, trial, trial is winner) for trial in trials.all))
     won = (winner.schedule, verdict.kernel) if winner and verdict.kernel else None
-    return Tuning(problem, table, won, verdict.inputs, not search.is_cut_short, trials.resumed)
+    return Tuning(
+        problem, table, won, verdict.inputs, not (search.is_cut_short or was_misled), trials.resumed
+    )
 
 
 def _checked_seconds(seconds: Any) -> float:
