@@ -57,10 +57,10 @@ from headrace.frontend.language import (
 )
 from headrace.hardware.target import Device
 
-_LOADED_ON_USE = {"rank_devices": "headrace.api.platforms", "tune": "headrace.tuning"}
+_LOADED_ON_USE = {"rank_devices": "headrace.api.platforms.devices", "tune": "headrace.tuning"}
 
 if TYPE_CHECKING:
-    from headrace.api.platforms import rank_devices
+    from headrace.api.platforms.devices import rank_devices
     from headrace.tuning import tune
 else:
 

@@ -17,7 +17,7 @@ from headrace.errors import ScheduleWarning
 from headrace.passes.remarks import Remarks
 
 if TYPE_CHECKING:
-    from headrace.api.promises import PromiseChecker
+    from headrace.api.building.promises import PromiseChecker
     from headrace.backend_sim.results import Timing
     from headrace.backend_sim.simulator import Simulator
     from headrace.frontend.translation import Translation
@@ -49,7 +49,7 @@ class Build:
 
     @cached_property
     def _scheduled(self) -> tuple[Design, Report]:
-        from headrace.api.depths import set_depths
+        from headrace.api.building.depths import set_depths
         from headrace.hardware.report import report
         from headrace.hardware.scheduler import schedule
 
@@ -64,7 +64,7 @@ class Build:
     @cached_property
     def emitted(self) -> Build:
         """The build behind the C++. It differs only in that off-chip streams are rings."""
-        from headrace.api.off_chip import off_chip_streams
+        from headrace.api.building.off_chip import off_chip_streams
 
         streams = off_chip_streams(self.design)
         depths = tuple(sorted((stream.name, launch.depths[stream]) for launch, stream in streams))
@@ -77,7 +77,7 @@ class Build:
     @cached_property
     def timed(self) -> Build:
         """The build whose cycles are given: `emitted`, unless slow FIFOs can stand in for its rings."""
-        from headrace.api.off_chip import add_ring_latency, fifos_stand_in
+        from headrace.api.building.off_chip import add_ring_latency, fifos_stand_in
 
         if self.emitted is self or not fifos_stand_in(self.design, self.emitted.design, self.rings()):
             return self.emitted
@@ -135,7 +135,7 @@ class Build:
 
     @cached_property
     def _checker(self) -> PromiseChecker | None:
-        from headrace.api.promises import PromiseChecker
+        from headrace.api.building.promises import PromiseChecker
         from headrace.passes.promises import promised_loops
 
         if not any(map(promised_loops, self.translation.program.functions)):

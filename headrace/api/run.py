@@ -13,9 +13,9 @@ from headrace.api.frames import entry_point
 
 if TYPE_CHECKING:
     from headrace.api.build import Build
-    from headrace.api.energy import Energy
+    from headrace.api.platforms.energy import Energy
+    from headrace.api.platforms.roofline import Roofline
     from headrace.api.report import Report
-    from headrace.api.roofline import Roofline
     from headrace.api.snapshot import Snapshot
     from headrace.backend_sim.results import PortUse, StreamUse, TaskTime, Timing
 
@@ -63,14 +63,14 @@ class Run(Displayed):
     @property
     def roofline(self) -> Roofline | None:
         """The arithmetic and the off-chip traffic, against the design's and the device's roofs."""
-        from headrace.api.roofline import roofline
+        from headrace.api.platforms.roofline import roofline
 
         return None if self.seconds is None else roofline(self, self.seconds)
 
     @property
     def energy(self) -> Energy | None:
         """The board's modelled energy."""
-        from headrace.api.energy import energy
+        from headrace.api.platforms.energy import energy
 
         return None if self.seconds is None else energy(self, self.seconds)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from headrace.errors import SimulationError
 
 if TYPE_CHECKING:
-    from headrace.api.roofline import Roofline
+    from headrace.api.platforms.roofline import Roofline
     from headrace.api.run import Run
     from headrace.backend_sim.timeline import Timeline
 

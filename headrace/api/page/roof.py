@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from headrace.api.page.charts import Axes
 
 if TYPE_CHECKING:
-    from headrace.api.roofline import Roofline
+    from headrace.api.platforms.roofline import Roofline
 
 
 @dataclass(frozen=True)

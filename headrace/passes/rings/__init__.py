@@ -1,7 +1,7 @@
 """Builds each stream with `storage="hbm"` from rings in off-chip memory, which the kernel gains as ports.
 
 It runs only for the C++. The simulator keeps such a stream as one slow FIFO, whose deadlocks it can explain:
-among tasks that poll, a deadlock would look like work. `api/off_chip.py` says which of the two is timed.
+among tasks that poll, a deadlock would look like work. `api/building/off_chip.py` says which is timed.
 """
 
 from __future__ import annotations

@@ -7,8 +7,8 @@ import math
 from collections import Counter
 from typing import TYPE_CHECKING, Any, Literal
 
-from headrace.api.counting import count_operations
 from headrace.api.display import Displayed, Part, Table, scaled
+from headrace.api.platforms.counting import count_operations
 from headrace.hardware import roofs
 from headrace.passes.counting.arithmetic import Kind
 

@@ -9,11 +9,11 @@ from dataclasses import asdict
 from numbers import Real
 from typing import Any, Literal
 
-from headrace.api import cpu as host
 from headrace.api.frames import entry_point, is_refusal
 from headrace.api.kernel import Kernel
 from headrace.api.kernel import kernel as as_kernel
-from headrace.api.ranking import Platform, Ranking, Status
+from headrace.api.platforms import cpu as host
+from headrace.api.platforms.ranking import Platform, Ranking, Status
 from headrace.api.run import Run
 from headrace.backend_hls.project.files import Sample, check_design
 from headrace.errors import CompileError, HeadraceError, SimulationError

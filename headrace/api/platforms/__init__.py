@@ -1,0 +1,1 @@
+"""Which platform suits a job: a run's roofline and energy, and the ranking of devices."""
