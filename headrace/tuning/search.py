@@ -41,6 +41,7 @@ class Search:
             key=lambda each: (
                 max(scores[each], enough),
                 len(each.schedule.bounds),
+                each.outcome.misses_ii,
                 round(math.log(each.figures.area or 1e-9) / _AREA_GRAIN),
                 sum(map(len, each.schedule.loops.values())),
                 scores[each],
@@ -61,6 +62,7 @@ class Search:
             rivals = [each.schedule for each in slow if each.figures.seconds < best.figures.seconds]
             self._effort *= _MORE_EFFORT
             self._try_all(rivals, self._exploring_until, again=True)
+        self._ask_for_the_ii_reached()
         self._drop_needless_bounds()
 
     def _best(self) -> Trial | None:
@@ -117,6 +119,14 @@ class Search:
                 near.of_one_too_large() if outcome.status is Status.TOO_LARGE else near.of_one_that_fits()
             )
         self._frontier.add(moves, trial)
+
+    def _ask_for_the_ii_reached(self) -> None:
+        """Or the winner would warn its user of a target that the search had set."""
+        if (best := self._best()) and best.outcome.misses_ii:
+            loops = [loop for loop, given in best.schedule.loops.items() if "ii" in given]
+            self._try_all(
+                [best.schedule.annotated(loops, "ii", best.outcome.worst_ii)], lambda: self._deadline
+            )
 
     def _drop_needless_bounds(self) -> None:
         """Each narrows the inputs that the winner takes."""

@@ -55,6 +55,7 @@ class Outcome:
     used: Mapping[str, int] = field(default_factory=dict)  # resources and ports
     area: float | None = None
     worst_ii: int = 1
+    misses_ii: bool = False  # one that a loop asks for
     cycles: int | None = None
     seconds: float | None = None  # of one that was not timed to its end, the least that they can be
     joules: float | None = None
@@ -103,7 +104,7 @@ def _compiled(build: Build, limits: Mapping[str, float]) -> Outcome:
     over = over or list(report.exceeded)
     worst_ii = max((loop.ii or 1 for loop in report.loops), default=1)
     status, note = (Status.TOO_LARGE, f"needs {', '.join(over)}") if over else (Status.OK, "")
-    return Outcome(status, note, used, area, worst_ii)
+    return Outcome(status, note, used, area, worst_ii, bool(report.missed))
 
 
 def patience(rivals: Iterable[tuple[float, float]], area: float) -> float:

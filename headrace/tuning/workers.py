@@ -10,6 +10,7 @@ import time
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
+from headrace.backend_sim.engine.loading import driver
 from headrace.frontend.markers import whole_number
 from headrace.tuning.trial import Job, Outcome, try_pickled
 
@@ -50,6 +51,7 @@ class Workers:
                 return self._pool.submit(try_pickled, sent)
         except BrokenExecutor:  # a worker died, and took its trial with it
             self.close()
+        driver()  # a checkout compiles the timing engine here, and not in every worker
         self._pool = loky.ProcessPoolExecutor(self.count, initializer=_serve, initargs=(os.getpid(),))
         return self._pool.submit(try_pickled, sent)
 
