@@ -10,8 +10,8 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+import headrace
 from headrace.api.kernel import Kernel, kernel
-from headrace.frontend import language
 from headrace.frontend.types import scalar_type
 
 
@@ -39,7 +39,7 @@ def parse_value(text: str) -> Any:
     try:
         return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
     except (ValueError, SyntaxError, TypeError):
-        return scalar_type(getattr(language, text, None)) or text
+        return scalar_type(vars(headrace).get(text)) or text
 
 
 def _find(target: str) -> Kernel:

@@ -61,9 +61,12 @@ def _text(error: Exception) -> str:
     return str(error) or "out of memory"
 
 
-def show(result: object) -> None:
-    """Prints a dict as JSON, and anything else as text."""
-    print(json.dumps(_plain(result), indent=2, allow_nan=False) if isinstance(result, dict) else result)
+def show(result: Any, as_json: bool) -> None:
+    """For JSON, the result is a dict or has `as_dict`."""
+    if as_json:
+        plain = _plain(result if isinstance(result, dict) else result.as_dict())
+        result = json.dumps(plain, indent=2, allow_nan=False)
+    print(result)
 
 
 def _plain(value: Any) -> Any:
