@@ -17,44 +17,13 @@ from headrace.errors import (
     SimulationError,
     ToolError,
 )
-from headrace.frontend.language import (
-    Fixed,
-    Int,
-    Ports,
-    Stream,
-    UFixed,
-    UInt,
-    axi,
-    bitcast,
-    bits,
-    block,
-    bool,
-    c64,
-    c128,
-    complete,
-    cyclic,
-    dataflow,
-    die,
-    empty,
-    f16,
-    f32,
-    f64,
-    i8,
-    i16,
-    i32,
-    i64,
-    like,
-    loop,
-    ram,
-    range,
-    scratch,
-    stream,
-    u8,
-    u16,
-    u32,
-    u64,
-    zeros,
-)
+from headrace.frontend.fifo import Stream
+from headrace.frontend.fixed.scalars import Fixed, Int, UFixed, UInt
+from headrace.frontend.language import bits, dataflow, die, empty, like, loop, range, scratch, stream, zeros
+from headrace.frontend.markers import axi, block, complete, cyclic, ram
+from headrace.frontend.tokens import bitcast
+from headrace.frontend.types import Ports, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from headrace.frontend.types import bool_ as bool
 from headrace.hardware.target import Device
 
 _LOADED_ON_USE = {"rank_devices": "headrace.api.platforms.devices", "tune": "headrace.tuning"}

@@ -1,4 +1,4 @@
-"""The public names of the language, with the meaning that they have under CPython."""
+"""The functions of the language, with the meaning that they have under CPython."""
 
 from __future__ import annotations
 
@@ -17,69 +17,15 @@ from numpy.typing import NDArray
 from headrace.errors import Loc
 from headrace.frontend.fifo import Stream
 from headrace.frontend.fixed.arrays import created
-from headrace.frontend.fixed.scalars import Fixed, FixedNumber, Int, UFixed, UInt
-from headrace.frontend.markers import axi, block, complete, cyclic, ram, whole_number
-from headrace.frontend.tokens import bitcast
+from headrace.frontend.fixed.scalars import FixedNumber, UInt
+from headrace.frontend.markers import whole_number
 from headrace.frontend.types import (
-    Ports,
-    c64,
-    c128,
     element_type,
-    f16,
-    f32,
     f64,
-    i8,
-    i16,
-    i32,
-    i64,
-    u8,
-    u16,
-    u32,
-    u64,
     unsigned_for,
     value_type,
 )
-from headrace.frontend.types import bool_ as bool
 from headrace.ir.types import MAX_DIMENSION
-
-__all__ = [
-    "Fixed",
-    "Int",
-    "Ports",
-    "Stream",
-    "UFixed",
-    "UInt",
-    "axi",
-    "bitcast",
-    "bits",
-    "block",
-    "bool",
-    "c64",
-    "c128",
-    "complete",
-    "cyclic",
-    "dataflow",
-    "die",
-    "empty",
-    "f16",
-    "f32",
-    "f64",
-    "i8",
-    "i16",
-    "i32",
-    "i64",
-    "like",
-    "loop",
-    "ram",
-    "range",
-    "scratch",
-    "stream",
-    "u8",
-    "u16",
-    "u32",
-    "u64",
-    "zeros",
-]  # fmt: skip
 
 LOOP_KEYWORDS = (
     "ii", "pipeline", "unroll", "flatten", "vectorize", "interleave", "replicate", "chain", "dies",
@@ -148,7 +94,7 @@ def bits(value: Any, lo: int, width: int) -> Any:
     """
     if isinstance(value, FixedNumber):
         raw, size = value.raw, value.number_type.part.bits
-    elif isinstance(value, builtins.bool) or not isinstance(value, int | np.integer):
+    elif isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"hr.bits takes an integer, not {type(value).__name__}")
     else:
         raw, size = int(value), 8 * value.itemsize if isinstance(value, np.integer) else 64

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from headrace.frontend import language
+from headrace.frontend import language, tokens
+from headrace.frontend.fifo import Stream
 from headrace.frontend.fixed.arrays import aware
-from headrace.frontend.fixed.scalars import FixedNumber, FixedType
+from headrace.frontend.fixed.scalars import Fixed, FixedNumber, FixedType, Int, UFixed, UInt
 from headrace.frontend.translator import (
     allocation,
     arithmetic,
@@ -111,10 +112,10 @@ def _is_pure(function: Any) -> bool:
     if name in _PURE_BUILTINS and function is getattr(builtins, name):
         return True
     if isinstance(owner, FixedType | FixedNumber) or function in (
-        language.Int,
-        language.UInt,
-        language.Fixed,
-        language.UFixed,
+        Int,
+        UInt,
+        Fixed,
+        UFixed,
     ):
         return True
     if isinstance(owner, dict):
@@ -188,7 +189,7 @@ def _pow(cx: Context, base: Value, exp: Value, mod: Value = None) -> Value:
 
 def _type(cx: Context, value: Value) -> Value:
     if isinstance(value, Fifo):
-        return language.Stream
+        return Stream
     if isinstance(value, Symbolic) and not isinstance(value, Num) and not is_array(value):
         raise cx.error(f"the type of {describe(value)} cannot be asked for")
     return (
@@ -260,7 +261,7 @@ def _tables() -> tuple[Table, Table]:
         language.loop: iterables.loop,
         language.stream: streams.new_stream,
         language.scratch: allocation.scratch,
-        language.bitcast: packing.bitcast,
+        tokens.bitcast: packing.bitcast,
         language.bits: packing.bits,
         language.dataflow: _only_in_with,
         language.die: _only_in_with,
