@@ -23,6 +23,7 @@ from headrace.frontend.markers import whole_number
 from headrace.frontend.source import KernelSource
 from headrace.frontend.translate import translate
 from headrace.hardware.target import Device
+from headrace.ir.host import Outputs
 
 _MAX_CYCLES = 1 << 62
 _MAX_DEPTH = 1 << 30
@@ -68,7 +69,7 @@ class Kernel(KernelSource):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Simulates, updates arrays in place, and returns the value."""
         build, call = self._bind_contents(args, kwargs)
-        return call.finish(build.run(call.inputs, timing=build.may_deadlock)[0])
+        return _finished(call, build.run(call.inputs, timing=build.may_deadlock)[0])
 
     @entry_point
     def simulate(
@@ -80,7 +81,7 @@ class Kernel(KernelSource):
         build, call = self._bind_contents(args, kwargs)
         snapshot = Snapshot(build, call.inputs)
         outputs, times = build.simulate(call.inputs, timing, max_cycles)
-        return Run(call.finish(outputs), times, build, snapshot)
+        return Run(_finished(call, outputs), times, build, snapshot)
 
     @entry_point
     def estimate(self, /, *args: Any, **kwargs: Any) -> Run:
@@ -209,6 +210,19 @@ class Kernel(KernelSource):
         for name in call.absent:
             raise TypeError(f"argument `{name}` is an hr.like(), which has no contents: use `estimate`")
         return build, call
+
+
+def _finished(call: Call, outputs: Outputs) -> Any:
+    """Unread tokens are no error, since a port belongs to no region and the next call may want them."""
+    value = call.finish(outputs)
+    for name, count in outputs.unread.items():
+        if count:
+            warn(
+                f"the kernel left {count:,} of the {call.inputs[name].size:,} tokens of `{name}` unread. "
+                "In hardware they stay in the stream, and the next call reads them first",
+                RuntimeWarning,
+            )
+    return value
 
 
 def _restored(origin: Callable[..., Any], *settings: Mapping[str, Any]) -> Kernel:

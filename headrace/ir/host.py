@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,3 +23,4 @@ takes a one-dimensional array of its `token_dtype`.
 class Outputs:
     results: tuple[np.generic, ...]  # one for each of the kernel's result variables
     streams: dict[str, NDArray[Any]]  # the tokens of each output stream
+    unread: dict[str, int] = field(default_factory=dict)  # tokens left in input streams, if they are counted

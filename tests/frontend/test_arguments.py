@@ -1,5 +1,6 @@
 """Binding a call's values, and what is refused."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -121,3 +122,23 @@ def test_ports_are_checked_one_by_one():
         bound(first, [X])
     with pytest.raises(TypeError, match=r"`xs\[1\]` must have dtype"):
         bound(first, [X, ramp(4)])
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_unread_tokens_of_an_input_are_warned_of(lanes):
+    def take(source, y):
+        for i in hr.range(len(y), vectorize=lanes):
+            y[i] = source.get()
+
+    @hr.kernel
+    def first(source: hr.Stream[f32], y: f32[:]):
+        with hr.dataflow():
+            take(source, y)
+
+    x, y = np.arange(10, dtype=np.float32), np.zeros(7, np.float32)
+    for call in (first, first.simulate):
+        with pytest.warns(RuntimeWarning, match="left 3 of the 10 tokens of `source` unread") as caught:
+            call(x, y)
+        assert caught[0].filename == __file__ and y.tolist() == x[:7].tolist()
+        with warnings.catch_warnings(action="error"):
+            call(x[:7], y)

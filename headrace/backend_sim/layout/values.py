@@ -221,4 +221,7 @@ class Values:
             for port in self._ports
             if port.is_output
         }
-        return Outputs(tuple(result.copy()[0] for result in self._result_views), streams)
+        unread = {
+            port.stream.name: port.buffer.tail - port.buffer.head for port in self._ports if port.is_input
+        }
+        return Outputs(tuple(result.copy()[0] for result in self._result_views), streams, unread)
