@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,13 +16,14 @@ class Loc:
     column: int = 0
     end_column: int = 0
     caller: Loc | None = None  # the call through which a helper was reached
+    source: str = field(default="", compare=False, repr=False)  # the line as it was compiled
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
     @property
     def text(self) -> str:
-        return linecache.getline(self.file, self.line).rstrip()
+        return (self.source or linecache.getline(self.file, self.line)).rstrip()
 
     def excerpt(self) -> str:
         """The source line with a caret under the span, or nothing if the source is gone."""

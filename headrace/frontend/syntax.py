@@ -35,7 +35,7 @@ class Syntax:
         end = node.end_col_offset if node.end_lineno == node.lineno else 0
         if not line.isascii():  # the tree counts bytes
             start, end = (len(line.encode()[:at].decode(errors="ignore")) for at in (start, end))
-        return Loc(self.file, node.lineno, start, end, caller)
+        return Loc(self.file, node.lineno, start, end, caller, line)
 
 
 _FOUND: WeakKeyDictionary[FunctionType, tuple[CodeType, Syntax]] = WeakKeyDictionary()
@@ -96,7 +96,7 @@ def _texts(function: FunctionType) -> Iterator[list[str]]:
 
 def _matching_node(function: FunctionType, text: str) -> FunctionNode | None:
     code = function.__code__
-    module = _parse(text.removeprefix("\ufeff"))
+    module = parsed(text)
     for statement in module.body:
         if not _start(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             continue
@@ -125,10 +125,11 @@ def _misfit(node: FunctionNode, code: CodeType) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=32)
-def _parse(text: str) -> ast.Module:
+def parsed(text: str) -> ast.Module:
+    """Empty if the text is no Python."""
     with suppress(SyntaxError, ValueError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return ast.parse(text)
+        return ast.parse(text.removeprefix("\ufeff"))
     return ast.Module([], [])
 
 

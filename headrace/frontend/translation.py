@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from headrace.errors import Loc
@@ -31,11 +31,11 @@ class Translation:
     parameters: tuple[Parameter, ...]
     scratch: tuple[Scratch, ...]
     written: frozenset[str]  # the IR names of the arrays that it stores to, and streams that it puts to
-    read_streams: frozenset[str]
     result: Type | None
     watch: Watch
     loops: Mapping[tuple[str, int, int], LoopSite]  # by the file, line and column of each in the IR
     formulas: Mapping[Loc, str]  # the operations that are expanded, and so may round otherwise than NumPy's
+    sources: Mapping[str, Sequence[str]]  # the lines of each file, as they were compiled
 
     def is_current(self) -> bool:
         """Whether every global, closure variable and table that went into the program is still as it was."""

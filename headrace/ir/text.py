@@ -58,10 +58,6 @@ def print_function(function: ir.Function) -> str:
     return "\n".join([*lines, *printer.lines, "}\n"])
 
 
-def print_expr(expr: ir.Expr) -> str:
-    return _Printer().expr(expr)
-
-
 class _Printer:
     """Writes statements, and gathers the symbols that they name."""
 

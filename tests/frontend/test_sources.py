@@ -1,5 +1,6 @@
 """Where kernels come from: files of every kind, closures, and constants that change."""
 
+import linecache
 import os
 import pathlib
 import types
@@ -169,3 +170,16 @@ def test_the_kernels_that_vitis_has_measured_translate():
             assert program_of(case["kernel"]).top.body
             count += 1
     assert count > 100
+
+
+def test_reports_and_errors_show_the_lines_that_were_compiled(tmp_path):
+    text = "@hr.kernel\ndef total(x: f32[:], n: int):\n    for i in range(n):\n        x[i] += 1\n"
+    module = module_from(tmp_path, text)
+    run = module.total.simulate(ramp(4, np.float32), 4)
+    edit(module, "@hr.kernel", "# moved\n" * 9 + "@hr.kernel")
+    linecache.checkcache()
+    page = run.html(tmp_path / "report.html").read_text("utf-8")
+    assert "x[i] += " in page and "# moved" not in page
+    assert "moved" not in run.emit(tmp_path / "project").read_text("utf-8")
+    with pytest.raises(hr.SimulationError, match=r"x\[i\] \+= 1"):
+        module.total(ramp(4, np.float32), 5)

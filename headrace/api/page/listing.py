@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import ast
 import keyword
-import linecache
 import os
 import re
 import textwrap
-import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from headrace.api.report import Report
 from headrace.errors import Loc
+from headrace.frontend.syntax import parsed
+from headrace.frontend.translation import Translation
 from headrace.hardware.report import LoopReport
 from headrace.passes.remarks import Remark
 
@@ -55,27 +55,27 @@ class Listing:
         return [line.loops[0] for excerpt in self.excerpts for line in excerpt if line.loops]
 
 
-def listings(report: Report, functions: Iterable[Loc]) -> list[Listing]:
-    """One for each file, in the order of `functions`."""
+def listings(report: Report, translation: Translation) -> list[Listing]:
+    """One for each file, the kernel's first."""
     marked: dict[str, dict[int, Line]] = defaultdict(dict)
 
     def line_at(place: Loc | LoopReport | Remark) -> Line:
         return marked[place.file].setdefault(place.line, Line(place.line))
 
-    for loc in functions:
-        line_at(loc)
+    for function in reversed(translation.program.functions):
+        line_at(function.loc)
     for loop in sorted(report.loops, key=lambda loop: (-(loop.ii or 0), -(loop.depth or 0))):
         copies = line_at(loop).loops
         if not any(each.ii == loop.ii and (loop.ii == 1 or each.limit == loop.limit) for each in copies):
             copies.append(loop)
     for remark in report.remarks:
         line_at(remark).remarks.append(remark)
-    return [Listing(file, list(_excerpts(file, lines))) for file, lines in marked.items()]
+    sources = translation.sources
+    return [Listing(file, list(_excerpts(sources.get(file, ()), lines))) for file, lines in marked.items()]
 
 
-def _excerpts(file: str, marked: dict[int, Line]) -> Iterator[list[Line]]:
+def _excerpts(text: Sequence[str], marked: dict[int, Line]) -> Iterator[list[Line]]:
     """The innermost function round each marked line, or that line alone if there is none."""
-    text = linecache.getlines(file)
     definitions = _definitions("".join(text))
     spans = {
         min((span for span in definitions if number in span), key=len, default=range(number, number + 1))
@@ -91,14 +91,9 @@ def _excerpts(file: str, marked: dict[int, Line]) -> Iterator[list[Line]]:
 
 
 def _definitions(text: str) -> list[range]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Python gave them when it ran the file
-            tree = ast.parse(text)
-    except (SyntaxError, ValueError):  # it has been edited since
-        return []
     return [
         range(min([node.lineno, *(each.lineno for each in node.decorator_list)]), (node.end_lineno or 0) + 1)
-        for node in ast.walk(tree)
+        for node in ast.walk(parsed(text))
         if isinstance(node, ast.FunctionDef)
     ]
 

@@ -67,7 +67,7 @@ def _page(whole: Run, points: Sequence[Point], *, is_embedded: bool) -> str:
         graph=graph(flattened, groups, timing),
         timeline=timeline,
         why_no_timeline=why_no_timeline,
-        listings=listings(run.report, (each.loc for each in reversed(build.translation.program.functions))),
+        listings=listings(run.report, build.translation),
         fifos=usage.fifos(timing, timeline) if timing else [],
         ports=usage.ports(design, timing, timeline) if timing else [],
         resources=usage.resources(run.report, design.target.device),

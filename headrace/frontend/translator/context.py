@@ -57,6 +57,16 @@ class Escape:
     exit: Block | None  # where it falls out of, into code that it must then skip
 
 
+@dataclass(frozen=True)
+class Scheduled:
+    """A kernel's schedule, which reaches its own loops and those of all that it calls."""
+
+    kernel: FunctionNode
+    key: Hashable
+    schedule: Schedule = field(compare=False)
+    loc: Loc = field(compare=False)
+
+
 @dataclass(eq=False)
 class Frame:
     """One call of a Python function."""
@@ -66,6 +76,7 @@ class Frame:
     scope: Scope
     node: FunctionNode
     caller: Loc | None
+    schedules: tuple[Scheduled, ...]  # of the kernels that it is within, the innermost first
     parent: Frame | None = None  # of a nested function or a comprehension
     env: Env = field(default_factory=dict)
     locs: dict[ast.AST, Loc] = field(default_factory=dict)
@@ -94,6 +105,7 @@ class Callee:
     syntax: Syntax
     node: FunctionNode
     defaults: dict[str, Value]
+    schedules: tuple[Scheduled, ...]
     parent: Frame | None = None
 
     @property
@@ -105,9 +117,9 @@ class Callee:
 class Unit:
     """What the functions of one kernel share."""
 
-    schedule: Schedule
     watch: Watch = field(default_factory=Watch)
-    loop_sites: dict[FunctionNode, dict[ast.expr, LoopSite]] = field(default_factory=dict)
+    # By each function with a loop that the schedule has reached, and then by the loop's target.
+    loop_sites: dict[Scheduled, dict[FunctionNode, dict[ast.expr, LoopSite]]] = field(default_factory=dict)
     loops: dict[tuple[str, int, int], LoopSite] = field(default_factory=dict)  # as in `Translation`
     functions: dict[str, Function] = field(default_factory=dict)
     function_names: Names = field(default_factory=lambda: Names(()))
@@ -115,6 +127,7 @@ class Unit:
     task_counts: dict[str, int] = field(default_factory=dict)  # in each function's regions, nested ones too
     open_calls: list[FunctionNode] = field(default_factory=list)
     formulas: dict[Loc, str] = field(default_factory=dict)  # as in `Translation`
+    sources: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as in `Translation`
     steps: int = 0
     task_arguments: int = 0
 

@@ -23,7 +23,17 @@ from headrace.frontend.translator import (
     scheduling,
     statements,
 )
-from headrace.frontend.translator.context import RESULT, Callee, Checkpoint, Context, Env, Frame, Unreachable
+from headrace.frontend.translator.context import (
+    RESULT,
+    Callee,
+    Checkpoint,
+    Context,
+    Env,
+    Frame,
+    Scheduled,
+    Unit,
+    Unreachable,
+)
 from headrace.frontend.translator.scope import scope_of
 from headrace.frontend.translator.values import (
     Closure,
@@ -35,19 +45,27 @@ from headrace.frontend.translator.values import (
     parts_of,
 )
 from headrace.frontend.types import Type
-from headrace.frontend.watch import Watch
 from headrace.ir.nodes import Var
 
 
 def callee_of(cx: Context, target: Closure | KernelSource | FunctionType) -> Callee:
     if isinstance(target, Closure):
-        return Callee(target.frame.function, target.frame.syntax, target.node, target.defaults, target.frame)
-    return outer_callee(cx.unit.watch, target, cx.code.loc)
+        return inner_callee(target.frame, target.node, target.defaults)
+    return outer_callee(cx.unit, target, cx.code.loc, cx.frame.schedules)
 
 
-def outer_callee(watch: Watch, target: KernelSource | FunctionType, caller: Loc | None) -> Callee:
-    function = target.function if isinstance(target, KernelSource) else target
+def inner_callee(frame: Frame, node: FunctionNode, defaults: Env) -> Callee:
+    return Callee(frame.function, frame.syntax, node, defaults, frame.schedules, frame)
+
+
+def outer_callee(
+    unit: Unit, target: KernelSource | FunctionType, caller: Loc | None, schedules: tuple[Scheduled, ...]
+) -> Callee:
+    watch, function = unit.watch, target.function if isinstance(target, KernelSource) else target
     code, syntax = watch.attribute(function, "__code__"), syntax_of(function, caller)
+    unit.sources.setdefault(syntax.file, syntax.lines)
+    if isinstance(target, KernelSource):
+        schedules = scheduling.entered(unit, target, syntax.node, schedules)
     defaults: Env = {}
     if function.__defaults__:
         names = reversed(code.co_varnames[: code.co_argcount])
@@ -56,7 +74,7 @@ def outer_callee(watch: Watch, target: KernelSource | FunctionType, caller: Loc 
         defaults.update(
             watch.attribute(target, "__kwdefaults__" if target is function else "constants") or {}
         )
-    return Callee(function, syntax, syntax.node, defaults)
+    return Callee(function, syntax, syntax.node, defaults, schedules)
 
 
 @lru_cache(maxsize=1024)
@@ -88,7 +106,8 @@ def arguments_for(cx: Context, callee: Callee, args: tuple[Value, ...], kwargs: 
 
 
 def new_frame(callee: Callee, caller: Loc | None) -> Frame:
-    return Frame(callee.function, callee.syntax, scope_of(callee.node), callee.node, caller, callee.parent)
+    scope = scope_of(callee.node)
+    return Frame(callee.function, callee.syntax, scope, callee.node, caller, callee.schedules, callee.parent)
 
 
 def inline(
@@ -174,8 +193,7 @@ def _run_body(cx: Context) -> Value:
     if isinstance(node, ast.Lambda):
         return _returnable(cx, expressions.evaluate(cx, node.body, frame.result_name))
     base, counters = code.block, len(code.counters)
-    leading = scheduling.leading_asserts(cx) if len(cx.unit.open_calls) == 1 else []
-    if statements.run_block(cx, [*leading, *node.body]):
+    if statements.run_block(cx, [*scheduling.leading_asserts(cx), *node.body]):
         statements.leave(cx, None)
     code.block, code.loc = base, code.loc if len(frame.escapes) < 2 else cx.at(node)
     if not frame.escapes:

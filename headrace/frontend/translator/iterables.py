@@ -17,7 +17,7 @@ from headrace.frontend.translator import (
     vectors,
 )
 from headrace.frontend.translator.annotations import hints
-from headrace.frontend.translator.context import Callee, Context
+from headrace.frontend.translator.context import Context
 from headrace.frontend.translator.values import (
     Adapter,
     Counting,
@@ -120,8 +120,7 @@ def as_loop(name: str, cx: Context, iterable: Value, start: Value = 0) -> Value:
     if source:
         iterable = expressions.evaluate(cx, source.generators[0].iter)
         cx.code.loc = loc
-    node, frame = _loop_function(name, source, loc.line, loc.column), cx.frame
-    callee = Callee(frame.function, frame.syntax, node, {}, frame)
+    callee = inlining.inner_callee(cx.frame, _loop_function(name, source, loc.line, loc.column), {})
     arguments = {_ITEMS: _iterable(cx, iterable), _TOTAL: start}
     return inlining.inline(cx, callee, arguments, cx.name, unrolls_short_loops=True)
 

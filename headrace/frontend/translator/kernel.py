@@ -47,8 +47,8 @@ def _deep_stack() -> Iterator[None]:
 
 
 def _translated(source: KernelSource, types: tuple[Type, ...]) -> Translation:
-    unit = Unit(source.schedule)
-    callee = inlining.outer_callee(unit.watch, source, None)
+    unit = Unit()
+    callee = inlining.outer_callee(unit, source, None, ())
     cx = Context(unit, Builder(first_line(source.function), is_kernel=True), inlining.new_frame(callee, None))
     name = unit.function_names.fresh(callee.name)
     nodes = {node.arg: node for node in (*callee.node.args.posonlyargs, *callee.node.args.args)}
@@ -66,7 +66,7 @@ def _translated(source: KernelSource, types: tuple[Type, ...]) -> Translation:
             raise cx.error(f"the compile-time parameter `{constant}` has no value", remedy)
         arguments[constant] = callee.defaults[constant]
     body, results, result = functions.translate_body(cx, arguments)
-    scheduling.check_names(cx)
+    scheduling.check_names(unit)
     scratch = tuple(cx.code.scratch.values())
     ports = [*(symbol for each in parameters for symbol in each.symbols), *(each.array for each in scratch)]
     sizes = [
@@ -86,11 +86,11 @@ def _translated(source: KernelSource, types: tuple[Type, ...]) -> Translation:
         tuple(parameters),
         scratch,
         written,
-        frozenset(found.gets),
         result,
         unit.watch,
         unit.loops,
         unit.formulas,
+        unit.sources,
     )
 
 

@@ -201,7 +201,7 @@ class _Flattener:
         outer = replace(self.cx, frame=frame)
         free = sorted(read_names(node) - scope_of(node).locals)
         values = self.named({name: assignment.read(outer, name) for name in free if frame.sees_local(name)})
-        self.form.append((node, frame.function))
+        self.form.append((node, frame.function, frame.schedules))
         return lambda receiver: replace(frame, parent=None, env=values(receiver), is_comprehension=True)
 
     def named(self, values: Env) -> Callable[[Receiver], Env]:
@@ -228,4 +228,5 @@ def flatten(cx: Context, callee: Callee, arguments: Env) -> Arguments:
         env = values(receiver)
         return replace(callee, parent=parent and parent(receiver)), env
 
-    return Arguments((callee.function, callee.node, *flattener.form), flattener.leaves, rebuild)
+    form = callee.function, callee.node, callee.schedules, *flattener.form
+    return Arguments(form, flattener.leaves, rebuild)
