@@ -5,6 +5,15 @@ import numpy as np
 import headrace as hr
 from headrace import i32, u32, u64
 
+SUM_LEVELS = 4
+"""A running sum keeps II=1 while the adder's latency is under 2**SUM_LEVELS cycles."""
+
+
+def read_all(array, out):
+    """It asks for no II, since a narrow port takes several cycles for a word."""
+    for i in range(len(array)):
+        out.put(array[i])
+
 
 def following(index, count):
     return i32(0) if index == count - 1 else index + 1
@@ -38,12 +47,28 @@ def push(line, value):
     line[0] = value
 
 
-def running_sum(term, position, partials, totals):
+def tree_sum(terms):
+    """Adds up a list of numbers or of words, in pairs."""
+    level = terms
+    for _ in range((len(terms) - 1).bit_length()):
+        level = [level[k] + level[k + 1] if k + 1 < len(level) else level[k] for k in range(0, len(level), 2)]
+    return level[0]
+
+
+def sum_registers(dtype, levels=SUM_LEVELS):
+    """What `running_sum` remembers."""
+    partials = hr.zeros((levels, 1 << levels - 1), dtype, partition=hr.complete())
+    totals = hr.zeros(1 << levels, dtype, partition=hr.complete())
+    return partials, totals
+
+
+def running_sum(term, position, registers):
     """The sum of a row's terms so far, of which this is number `position`, with no short recurrence.
 
     Level l adds the partial sum of 2**l terms ago, so that the levels together sum the row's latest
     len(totals) terms. Adding the total of that many terms ago completes it.
     """
+    partials, totals = registers
     for level in range(len(partials)):
         earlier = partials[level, (1 << level) - 1]
         push(partials[level], term)

@@ -19,6 +19,9 @@ from headrace.frontend.language import Like
 Array: TypeAlias = NDArray[Any] | Like
 """An argument of a kernel. Only an estimate takes an `hr.like`."""
 
+OPTIONS = ("device", "clock_mhz", "memory", "bind")
+"""Those of `hr.kernel` that every entry point takes."""
+
 _KEPT_DESIGNS = 256
 _designs: OrderedDict[tuple[hr.Kernel, str], hr.Kernel] = OrderedDict()
 
@@ -32,6 +35,19 @@ def whole(name: str, value: Any, least: int | None = 0, most: int | None = None)
     if most is not None and value > most:
         raise ValueError(f"{name} must be at most {most}, not {value}")
     return int(value)
+
+
+def power_of_two(name: str, value: Any, most: int) -> int:
+    count = whole(name, value, 1, most)
+    if count & count - 1:
+        raise ValueError(f"{name} must be a power of two, not {count}")
+    return count
+
+
+def check_names(taker: str, settings: dict[str, Any], names: tuple[str, ...]) -> None:
+    for name in settings:
+        if name not in names:
+            raise TypeError(f"{taker} takes {', '.join(names)}, and not {name}")
 
 
 def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
@@ -66,10 +82,20 @@ def real_array(name: str, value: Any, *ranks: int) -> Array:
     return array
 
 
+def check_contents(name: str, array: Any, estimate: bool) -> None:
+    if isinstance(array, Like) and not estimate:
+        raise TypeError(f"{name} is an hr.like(), which has no contents: pass estimate=True")
+
+
 def float_type(*arrays: Array | None) -> np.dtype[Any]:
     """float32 if NumPy would compute with these arrays in that or less, and otherwise float64."""
     common = np.result_type(np.float32, *(array.dtype for array in arrays if array is not None))
     return np.dtype(np.float32 if common == np.float32 else np.float64)
+
+
+def element_of(dtype: np.dtype[Any]) -> Any:
+    """The kernel language's name for a `float_type`."""
+    return hr.f32 if dtype == np.float32 else hr.f64
 
 
 def converted(array: Array, dtype: np.dtype[Any], *, copy: bool = False) -> Array:

@@ -50,6 +50,8 @@ def test_extremes_keep_the_first_of_a_tie_and_pass_over_nans(units):
     x[[40, 41, 80]], x[[17, 70]], x[[33, 66]] = (-5, 5, 5), (1, -1), np.nan
     assert (blas.iamax(x, units=units).value, blas.iamin(x, units=units).value) == (40, 17)
     assert blas.iamax(x[:0], units=units).value == -1
+    x[0] = np.nan  # as in netlib, nothing beats a first NaN
+    assert blas.iamax(x, units=units).value == blas.iamin(x, units=units).value == 0
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

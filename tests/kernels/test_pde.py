@@ -196,7 +196,7 @@ def test_heat_takes_narrow_numpy_integers():
         ({"u": np.ones((3, 65537))}, "each side of u"),
         ({"estimate": "no"}, "estimate must be"),
         ({"u": np.ones((5, 5), complex)}, "u must hold real"),
-        ({"u": hr.like((5, 5), np.float32)}, "only with estimate"),
+        ({"u": hr.like((5, 5), np.float32)}, "pass estimate=True"),
         ({"steps": -1}, "steps must be"),
         ({"dims": 4}, "dims must be"),
         ({"lam": -1}, "lam must be"),

@@ -131,7 +131,7 @@ def test_an_estimate_takes_shapes_and_has_the_runs_cycles(name):
     run = local_volatility(**{**numbers, name: np.full(13, numbers[name])})
     numbers[name] = hr.like((13,), np.float64)
     assert local_volatility(**numbers, estimate=True).cycles == run.cycles
-    with pytest.raises(TypeError, match=f"{name} can be an hr.like only with estimate"):
+    with pytest.raises(TypeError, match=f"{name} is an hr.like.*estimate=True"):
         local_volatility(**numbers)
 
 

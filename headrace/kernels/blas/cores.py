@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import headrace as hr
-from headrace.kernels.hosting import device_of, one_of, whole
+from headrace.kernels.hosting import device_of, element_of, one_of, whole
+from headrace.kernels.sizing import port_lanes, power_below
 
 _OWN_PARAMETER = {"systolic": "elements", "tiled": "block"}
 _PARAMETERS = ("design", "elements", "block", "lanes", "tile_rows", "tile_columns", "solver_lanes", "word")
@@ -79,20 +80,18 @@ def choose_core(
         raise TypeError("`core` follows from the design's parameters: give those")
     device, is_single = device_of(settings), dtype == np.float32
     room = _room(device, is_single)
-    widest = max(device.port_bits // (8 * dtype.itemsize), 1)
+    widest = port_lanes(device, dtype.itemsize)
     if leaves_panel:  # LU's panel has a multiplier for each pair of a word's numbers
         room -= widest**2
     design = _design(given.pop("design", None), given, room)
     given = {name: whole(name, value, 1, _MOST.get(name, _LONGEST_TILE)) for name, value in given.items()}
     multipliers = min([room, *(count for most, count in _SMALL_ARRAYS if work <= most)])
     sizes = (_tiled if design == "tiled" else _systolic)(max(multipliers, 1), given) | given
-    longest = _power_below(
-        math.isqrt(device.bram18 * 512 // dtype.itemsize) or 1
-    )  # two tiles in half the BRAM
+    longest = power_below(math.isqrt(device.bram18 * 512 // dtype.itemsize))  # two tiles in half the BRAM
     sizes = _buffers(sizes, widest, longest) | sizes
     is_large = sizes["tile_rows"] * sizes["tile_columns"] >= 1 << 14
     storage = "uram" if is_large and device.uram else None
-    core = Core(hr.f32 if is_single else hr.f64, tile_storage=storage, **sizes)
+    core = Core(element_of(dtype), tile_storage=storage, **sizes)
     return {"bind": {"fmul": "fulldsp"}, **options, "core": core}  # two DSPs a multiplier, not three
 
 
@@ -116,28 +115,24 @@ def _design(design: Any, given: dict[str, Any], room: int) -> str:
 
 def _systolic(multipliers: int, given: dict[str, int]) -> dict[str, int]:
     share = multipliers // given.get("elements", 4 if multipliers < 64 else 8)
-    lanes = given.get("lanes", _power_below(min(max(share, 1), 128)))
+    lanes = given.get("lanes", power_below(min(share, 128)))
     return {"elements": min(max(multipliers // lanes, 1), 32), "lanes": lanes, "block": 1}
 
 
 def _tiled(multipliers: int, given: dict[str, int]) -> dict[str, int]:
-    block = given.get("block", _power_below(min(multipliers, 8 if multipliers < 128 else 16)))
-    return {"elements": 1, "lanes": _power_below(min(max(multipliers // block, 1), 16)), "block": block}
+    block = given.get("block", power_below(min(multipliers, 8 if multipliers < 128 else 16)))
+    return {"elements": 1, "lanes": power_below(min(multipliers // block, 16)), "block": block}
 
 
 def _buffers(sizes: dict[str, int], widest: int, longest: int) -> dict[str, int]:
     """By default a tile is about square, and no larger than the ports' bandwidth needs."""
     elements, lanes, block = sizes["elements"], sizes["lanes"], sizes["block"]
-    word = sizes.get("word", min(widest, _power_below(max(lanes // 2, block, 4))))
+    word = sizes.get("word", min(widest, power_below(max(lanes // 2, block, 4))))
     # A reader fills its slab and then empties it, so it averages well under a word a cycle.
     side = _doubled(16, min(2.5 * elements * lanes * block / word, longest))
     columns = sizes.get("tile_columns", _doubled(lanes, side))
     rows = math.ceil(max(side, _LEAST_CELLS * elements * lanes / columns) / elements) * elements
     return {"tile_rows": rows, "tile_columns": columns, "word": word, "solver_lanes": lanes}
-
-
-def _power_below(limit: int) -> int:
-    return 1 << limit.bit_length() - 1
 
 
 def _doubled(size: int, least: float) -> int:

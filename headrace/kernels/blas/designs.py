@@ -9,7 +9,8 @@ import numpy as np
 import headrace as hr
 from headrace.kernels.blas.device.diagonals import TILE_WORDS
 from headrace.kernels.blas.matrices import Matrix
-from headrace.kernels.hosting import configured, device_of, whole
+from headrace.kernels.hosting import configured, device_of, element_of, power_of_two, whole
+from headrace.kernels.sizing import banked_ports, pieces, port_lanes, power_above, power_below, ram_blocks
 
 MAX_LANES = 64
 MAX_UNITS = 32
@@ -22,26 +23,14 @@ _LEAST_CAPACITY = 4096
 _SHARED_LUTS = 12_000
 
 
-def element_of(dtype: np.dtype[Any]) -> Any:
-    return hr.f32 if dtype == np.float32 else hr.f64
-
-
 def pick_lanes(given: Any, device: hr.Device, dtype: np.dtype[Any]) -> int:
     """By default, a port's word."""
-    if given is None:
-        return max(device.port_bits // (8 * dtype.itemsize), 1)
-    lanes = whole("lanes", given, 1, MAX_LANES)
-    if lanes & lanes - 1:
-        raise ValueError(f"lanes must be a power of two, not {lanes}")
-    return lanes
+    return port_lanes(device, dtype.itemsize) if given is None else power_of_two("lanes", given, MAX_LANES)
 
 
 def most_units(device: hr.Device, ports_each: int, luts_each: int = 1, other_ports: int = 0) -> int:
     """As many as give each of their ports a bank, and fit."""
-    if not device.memories:
-        return 1
-    memory = device.memories[0]
-    ports = min(memory.banks, memory.ports - other_ports, MAX_UNITS)
+    ports = min(banked_ports(device, other_ports), MAX_UNITS)
     return max(min(ports // ports_each, (device.room.lut - _SHARED_LUTS) // luts_each), 1)
 
 
@@ -55,7 +44,7 @@ def pick_units(given: Any, words: int, most: int) -> int:
     if given is not None:
         return whole("units", given, 1, MAX_UNITS)
     earned = max(words // _WORDS_A_UNIT, 1)
-    return most if earned >= most else 1 << earned.bit_length() - 1
+    return most if earned >= most else power_below(earned)
 
 
 class Cost(NamedTuple):
@@ -71,7 +60,7 @@ class Cost(NamedTuple):
 
     def bram(self, lanes: int, dtype: np.dtype[Any]) -> int:
         """Without the vectors."""
-        return -(-self.port_ram * lanes * dtype.itemsize // 64)
+        return pieces(self.port_ram * lanes * dtype.itemsize, 64)
 
 
 NORM, RANK_ONE = Cost(0, 15, 1750, 3950), Cost(2, 58, 900, 1900)
@@ -82,8 +71,8 @@ TILED, TILED_SYMMETRIC = Cost(2, 73, 1100, 2050), Cost(4, 73, 1450, 2900)
 def most_tiled_units(device: hr.Device, lanes: int, dtype: np.dtype[Any], is_symmetric: bool) -> int:
     """For products by diagonals."""
     cost = TILED_SYMMETRIC if is_symmetric else TILED
-    bram = cost.bram(lanes, dtype) + cost.vectors * _ram_blocks(TILE_WORDS * lanes, lanes, dtype)["bram"]
-    fitting = device.room.bram18 // bram
+    row = ram_blocks(TILE_WORDS * lanes, lanes, dtype.itemsize)["bram"]
+    fitting = device.room.bram18 // (cost.bram(lanes, dtype) + cost.vectors * row)
     return max(min(most_units(device, 1, cost.luts(lanes, dtype)), fitting), 1)
 
 
@@ -95,15 +84,9 @@ class Plan(NamedTuple):
     units: int
 
 
-def _ram_blocks(capacity: int, lanes: int, dtype: np.dtype[Any]) -> dict[str, int]:
-    """For one vector on chip, in each kind of RAM."""
-    depth = capacity // lanes
-    return {"bram": lanes * -(-depth * dtype.itemsize // 2048), "uram": lanes * -(-depth // 4096)}
-
-
 def _room(device: hr.Device, capacity: int, lanes: int, dtype: np.dtype[Any], cost: Cost) -> dict[str, int]:
     """How many units fit with their vectors in each kind of RAM, beside those that they share."""
-    blocks = _ram_blocks(capacity, lanes, dtype)
+    blocks = ram_blocks(capacity, lanes, dtype.itemsize)
     reader, shared = cost.bram(lanes, dtype), 3 if cost is RANK_ONE else 1
     bram, uram = device.room.bram18 - 2 * reader, device.room.uram
     return {
@@ -128,7 +111,7 @@ def plan(
     size, limit = max(matrix.lines, matrix.length), longest_vector(device, lanes, dtype, cost)
     if size > limit:
         raise ValueError(f"a side of the matrix has {size} elements, and {device.name} holds {limit} on chip")
-    capacity = max(_LEAST_CAPACITY, 1 << (size - 1).bit_length())
+    capacity = power_above(size, _LEAST_CAPACITY)
     room = _room(device, capacity, lanes, dtype, cost)
     most = max(
         min(most, most_units(device, 1, cost.luts(lanes, dtype), other_ports=1), max(room.values())), 1

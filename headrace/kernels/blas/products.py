@@ -14,7 +14,19 @@ from headrace.kernels.blas.device.products import product
 from headrace.kernels.blas.device.storage import BAND
 from headrace.kernels.blas.matrices import Matrix
 from headrace.kernels.blas.vectors import MAX_INDEX, Vector
-from headrace.kernels.hosting import Array, Joined, configured, device_of, float_type, launch, real, whole
+from headrace.kernels.hosting import (
+    Array,
+    Joined,
+    check_contents,
+    configured,
+    device_of,
+    element_of,
+    float_type,
+    launch,
+    real,
+    whole,
+)
+from headrace.kernels.sizing import pieces
 
 _LEAST_BAND = 1024
 _TILE_TO_MARGINS = 8
@@ -132,10 +144,10 @@ def _by_diagonals(job: _Job, lanes: int, settings: dict[str, Any]) -> hr.Run:
     most = designs.most_tiled_units(device_of(settings), lanes, job.dtype, job.dots and job.sums)
     most = min(most, ny // max(_TILE_TO_MARGINS * (before + after), _LEAST_BAND))
     units = designs.pick_units(settings.pop("units", None), rows * ny // lanes, most)
-    count = -(-ny // (units * (TILE_WORDS * lanes - before - after)))
-    step = -(-ny // (units * count))
-    shape = count, rows, -(-(before + step + after) // lanes), lanes
-    fixed = {"element": designs.element_of(job.dtype), "dots": job.dots, "sums": job.sums}
+    count = pieces(ny, units * (TILE_WORDS * lanes - before - after))
+    step = pieces(ny, units * count)
+    shape = count, rows, pieces(before + step + after, lanes), lanes
+    fixed = {"element": element_of(job.dtype), "dots": job.dots, "sums": job.sums}
     design = configured(band_product, **fixed, **settings | {"lanes": lanes})
     scalars = job.alpha, job.beta, (matrix.above, matrix.below, job.has_unit_diagonal)
     if job.estimate:
@@ -149,9 +161,8 @@ def _by_diagonals(job: _Job, lanes: int, settings: dict[str, Any]) -> hr.Run:
 
 
 def _contents(name: str, array: Array) -> NDArray[Any]:
-    if not isinstance(array, np.ndarray):
-        raise TypeError(f"{name} is an hr.like(), which has no contents: pass estimate=True")
-    return array
+    check_contents(name, array, estimate=False)
+    return np.asarray(array)
 
 
 def _fill(tile: NDArray[Any], job: _Job, start: int) -> None:

@@ -13,6 +13,7 @@ from headrace.kernels.blas.level3 import transposes, trsm
 from headrace.kernels.hosting import (
     Joined,
     blank,
+    check_contents,
     configured,
     converted,
     device_of,
@@ -23,9 +24,9 @@ from headrace.kernels.hosting import (
     without_inputs,
 )
 from headrace.kernels.lapack.device import factor_panel, swap_rows, update_block
+from headrace.kernels.sizing import BRAM18_BYTES, URAM_WORDS, power_above, power_below
 
 _LEAST_CAPACITY = 256  # rows, so that one build serves all small matrices
-_URAM_ELEMENTS, _BRAM18_BYTES = 4096, 2048
 
 
 def getrf(
@@ -79,8 +80,7 @@ def getrs(
     if estimate and isinstance(piv, Like):
         piv = np.full(piv.shape, n - 1)  # so that every row is swapped
     for name, array in (("lu", lu), ("piv", piv), ("b", b)):
-        if isinstance(array, Like) and not estimate:
-            raise TypeError(f"{name} is an hr.like(), which has no contents: pass estimate=True")
+        check_contents(name, array, estimate)
     piv, shape = _checked_pivots(piv, n), (n, b.shape[1] if len(b.shape) == 2 else 1)
     swap = _swapper(choose_core(dtype, n * n * shape[1], settings))
     x: Any = hr.like(shape, dtype) if estimate else np.array(b, dtype, order="C").reshape(shape)
@@ -117,17 +117,14 @@ def _swapper(design: dict[str, Any]) -> hr.Kernel:
 def _panel(design: dict[str, Any], rows: int) -> hr.Kernel:
     """As wide as a tile, or as leaves it within two thirds of the URAM, or else a third of the BRAM."""
     core, device = design["core"], device_of(design)
-    in_bram = device.bram18 // 3 * _BRAM18_BYTES // core.element.dtype.itemsize
-    room = max(device.uram * 2 // 3 * _URAM_ELEMENTS, in_bram)
-    most = 1 << max(room // core.word, _LEAST_CAPACITY).bit_length() - 1
+    in_bram = device.bram18 // 3 * BRAM18_BYTES // core.element.dtype.itemsize
+    room = max(device.uram * 2 // 3 * URAM_WORDS, in_bram)
+    most = power_below(max(room // core.word, _LEAST_CAPACITY))
     if rows > most:
         raise ValueError(
             f"a has {rows} rows, and a panel on {device.name} holds {most} with word={core.word}"
         )
-    capacity, width = (
-        max(_LEAST_CAPACITY, 1 << (rows - 1).bit_length()),
-        min(core.tile_rows, core.tile_columns),
-    )
+    capacity, width = power_above(rows, _LEAST_CAPACITY), min(core.tile_rows, core.tile_columns)
     while capacity * width > room and width > core.word:
         width //= 2
     storage = "uram" if capacity * width > in_bram // 4 and device.uram else None

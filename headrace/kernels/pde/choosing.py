@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import headrace as hr
 from headrace.kernels.hosting import flag, one_of, whole
-from headrace.kernels.pde.designs import IN_FLIGHT, URAM_WORDS, HeatDesign, VolatilityDesign, pieces
+from headrace.kernels.pde.designs import IN_FLIGHT, HeatDesign, VolatilityDesign
+from headrace.kernels.sizing import URAM_WORDS, banked_ports, pieces
 
 LARGE_JOB = 1 << 24  # point-steps, from which the default design fills the device
 LARGEST_WHOLE = 1 << 16  # points, of a 2-D mesh that is kept whole on chip unasked
@@ -72,9 +73,7 @@ def most_volatility_units(design: VolatilityDesign, device: hr.Device) -> int:
 
 def most_units(device: hr.Device, ports_each: int) -> int:
     """As many as give each of their ports a bank."""
-    if not device.memories:
-        return 1
-    return max(min(device.memories[0].banks, device.memories[0].ports) // ports_each, 1)
+    return max(banked_ports(device) // ports_each, 1)
 
 
 def _cycles(design: HeatDesign, mesh: tuple[int, ...], batch: int, steps: int) -> int:

@@ -10,19 +10,10 @@ import numpy as np
 
 import headrace as hr
 from headrace.kernels.pde.device.job import Job
+from headrace.kernels.sizing import URAM_WORDS, pieces, power_above
 
-URAM_WORDS = 4096
 IN_FLIGHT = 1024  # more words than the pipelines of one time step hold
 VOLATILITY_LINES = 60  # that hide the recurrence of a float64 elimination, with its division
-
-
-def pieces(total: int, size: int) -> int:
-    return -(-total // size)
-
-
-def rounded_up(size: int, least: int) -> int:
-    """Limits are powers of two, so that one build serves many sizes."""
-    return max(least, 1 << (size - 1).bit_length())
 
 
 def storage_for(capacity: int, device: hr.Device) -> str | None:
@@ -106,8 +97,8 @@ class HeatDesign:
         job = self.job(mesh, 1)
         rows = 1 if self.has_row_groups else int(job.rows)
         planes, words = int(job.planes), int(job.words)
-        row_words = rounded_up(words, 64 // self.lanes)
-        capacity = rounded_up(planes * rows * words, self.capacity)
+        row_words = power_above(words, 64 // self.lanes)
+        capacity = power_above(planes * rows * words, self.capacity)
         if capacity > URAM_WORDS:
             capacity = pieces(planes * rows * words, URAM_WORDS // 2) * (URAM_WORDS // 2)
         storage = storage_for(capacity, device)
@@ -115,12 +106,12 @@ class HeatDesign:
             self,
             storage=storage,
             waiting=storage,
-            slabs=rounded_up(mesh[0], 512) if self.tiled else 0,
-            rows=pieces(rows, 32) * 32 if self.dims == 3 else rounded_up(rows, 32),
+            slabs=power_above(mesh[0], 512) if self.tiled else 0,
+            rows=pieces(rows, 32) * 32 if self.dims == 3 else power_above(rows, 32),
             row_words=row_words,
             capacity=capacity,
-            most_lines=rounded_up(planes * rows, 512),
-            most_strips=0 if self.has_row_groups else rounded_up(planes * words, 256),
+            most_lines=power_above(planes * rows, 512),
+            most_strips=0 if self.has_row_groups else power_above(planes * words, 256),
         )
 
 

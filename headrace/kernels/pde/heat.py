@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import headrace as hr
-from headrace.frontend.language import Like
 from headrace.kernels import hosting
 from headrace.kernels.hosting import Array
 from headrace.kernels.pde.choosing import choose
-from headrace.kernels.pde.designs import HeatDesign, pieces
+from headrace.kernels.pde.designs import HeatDesign
 from headrace.kernels.pde.device.heat import adi_chained, adi_tiled
 from headrace.kernels.pde.device.job import Job
+from headrace.kernels.sizing import pieces
 
 LONGEST_SIDE = 1 << 16
 LARGEST_PLANE = 1 << 22
@@ -50,8 +50,7 @@ def adi_heat(
     lam = hosting.real("lam", lam, dtype)
     if not 0 <= lam < np.inf:
         raise ValueError(f"lam must be finite, and 0 or more, not {lam}")
-    if isinstance(u, Like) and not estimate:
-        raise TypeError("u may be an hr.like only with estimate=True")
+    hosting.check_contents("u", u, estimate)
     mesh, batch = _device_meshes(u, dims)
     job = design.job(mesh, pieces(batch, design.units))
     shape = int(job.count), design.lanes
@@ -80,7 +79,7 @@ def adi_design(u: Any, steps: int, dims: int = 2, *, device: Any = "u280", **ask
     mesh, batch = _device_meshes(u, dims)
     if max(mesh) > LONGEST_SIDE:
         raise ValueError(f"each side of u's meshes may have at most {LONGEST_SIDE:,} points, not {mesh}")
-    base = HeatDesign(hr.f32 if hosting.float_type(u) == np.float32 else hr.f64, dims)
+    base = HeatDesign(hosting.element_of(hosting.float_type(u)), dims)
     design = choose(base, mesh, batch, steps, hosting.device_of({"device": device}), **asked)
     if not design.has_row_groups and math.prod(mesh[-2:]) > LARGEST_PLANE:
         raise ValueError(

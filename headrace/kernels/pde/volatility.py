@@ -13,9 +13,10 @@ from headrace.frontend.language import Like
 from headrace.kernels import hosting
 from headrace.kernels.pde import grids
 from headrace.kernels.pde.choosing import LARGE_JOB, most_volatility_units
-from headrace.kernels.pde.designs import VOLATILITY_LINES, VolatilityDesign, pieces, rounded_up, storage_for
+from headrace.kernels.pde.designs import VOLATILITY_LINES, VolatilityDesign, storage_for
 from headrace.kernels.pde.device.volatility import Layout, hundsdorfer_verwer
 from headrace.kernels.pde.grids import Floats
+from headrace.kernels.sizing import pieces, power_above
 
 LONGEST_SIDE, MOST_UNITS = 1024, 32
 _FULLY_DAMPED = 10  # the kappa T from which `_damping` has its whole strength
@@ -129,9 +130,8 @@ def _batch(estimate: bool, **numbers: Any) -> tuple[tuple[int, ...], dict[str, F
 
 def _checked(name: str, value: Any, estimate: bool) -> Floats:
     given = hosting.real_array(name, value)
+    hosting.check_contents(name, given, estimate)
     if isinstance(given, Like):
-        if not estimate:
-            raise TypeError(f"{name} can be an hr.like only with estimate=True")
         return np.broadcast_to(0.0 if name == "spot" else 1.0, given.shape)
     array = np.asarray(given, float)
     least, most, wanted = _RANGES.get(name, (0, np.inf, "0 or more"))
@@ -178,9 +178,9 @@ def _plan(
     design = VolatilityDesign(
         storage=storage_for(capacity, device),
         capacity=capacity,
-        variances=rounded_up(variances, 128),
-        width=rounded_up(options * prices, 256),
-        lines=rounded_up(options * variances, 256),
+        variances=power_above(variances, 128),
+        width=power_above(options * prices, 256),
+        lines=power_above(options * variances, 256),
     )
     if units is None:
         is_large = batch * prices * variances * steps >= LARGE_JOB

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 import headrace as hr
 from headrace.kernels.hosting import configured
+from headrace.kernels.sizing import BRAM18_BYTES, URAM_BYTES, port_lanes, power_above
 from headrace.kernels.sparse.device.csr import spmv_csr
 from headrace.kernels.sparse.inputs import checked_csr
 
 _LEAST_CAPACITY = 1 << 14  # so that one build serves all small matrices
-_BRAM18_BYTES, _URAM_BYTES = 2 << 10, 32 << 10
 
 
 def spmv_design(matrix: Any, x: ArrayLike, **settings: Any) -> tuple[hr.Kernel, tuple[NDArray[Any], ...]]:
@@ -47,9 +47,9 @@ def _element_type(of_matrix: np.dtype[Any], of_vector: np.dtype[Any]) -> Any:
 
 def _sizes(columns: int, itemsize: int, device: hr.Device, lanes: int | None) -> dict[str, Any]:
     """As many lanes as a port can feed, while their copies of x take at most half of one kind of RAM."""
-    rams = {"bram": device.bram18 * _BRAM18_BYTES, "uram": device.uram * _URAM_BYTES}
-    widest = max(device.port_bits // 8 // max(itemsize, 4), 1)
-    capacity = max(_LEAST_CAPACITY, 1 << (columns - 1).bit_length())
+    rams = {"bram": device.bram18 * BRAM18_BYTES, "uram": device.uram * URAM_BYTES}
+    widest = port_lanes(device, max(itemsize, 4))
+    capacity = power_above(columns, _LEAST_CAPACITY)
     for count in [lanes] if lanes else [widest >> halvings for halvings in range(widest.bit_length())]:
         for storage, size in rams.items():
             if capacity * max(itemsize, 8) * ((count + 1) // 2) <= size // 2:  # a URAM word has 8 bytes

@@ -9,13 +9,14 @@ import numpy as np
 
 import headrace as hr
 from headrace.kernels.hosting import device_of, one_of, whole
+from headrace.kernels.sizing import URAM_WORDS, pieces
 from headrace.kernels.sparse.device.channels import COLUMN_BITS, FEED, lanes_of
 
 PARAMETERS = ("channels", "feeds", "window", "depth", "spacing", "storage")
 
 _OTHER_PORTS = 3  # the plan, and the long rows' positions and totals
 _MOST_CHANNELS = 24
-_URAM_WORDS, _BRAM_WORDS = 4096, 1024  # with two ports, a BRAM18 is 16 bits of data wide
+_BRAM_WORDS = 1024  # with two ports, a BRAM18 is 16 bits of data wide
 _PORT_BRAM18 = 32  # the buffers of a channel's port
 
 
@@ -55,11 +56,11 @@ def geometry_for(dtype: np.dtype[Any], settings: dict[str, Any]) -> Geometry:
     feeds = int(one_of("feeds", settings.get("feeds", 4 if banks >= 16 else 1), (1, 2, 4)))
     storage = one_of("storage", settings.get("storage", "uram" if device.uram else "bram"), ("uram", "bram"))
     x_banks, lanes = feeds * FEED // 2, lanes_of(dtype.itemsize)
-    full = x_banks * (_URAM_WORDS if storage == "uram" else _BRAM_WORDS) * 8 // dtype.itemsize
+    full = x_banks * (URAM_WORDS if storage == "uram" else _BRAM_WORDS) * 8 // dtype.itemsize
     window = whole("window", settings.get("window", full), 64, 1 << COLUMN_BITS)
     if window.bit_count() != 1:
         raise ValueError(f"window must be a power of two, not {window}")
-    rams = (lanes + 1) // 2 * x_banks * -(-window // full)
+    rams = (lanes + 1) // 2 * x_banks * pieces(window, full)
     uram, bram18 = (rams, _PORT_BRAM18) if storage == "uram" else (0, 4 * rams + _PORT_BRAM18)
     bram18_of_sums = lanes * dtype.itemsize // 2  # for each _BRAM_WORDS of depth
     most = min(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 import headrace as hr
-from headrace.kernels.hosting import Array, real_array, reshaped
+from headrace.kernels.hosting import Array, float_type, real_array, reshaped
 
 
 def checked_csr(name: str, matrix: Any) -> Any:
@@ -50,22 +50,17 @@ def real_matrix(name: str, matrix: Any, *vectors: Array) -> Any:
     if is_sparse and matrix.format == "coo" and matrix.ndim == 2 and matrix.dtype.kind != "c":
         # Leaving this format adds up the duplicates, which could overflow or round in the narrower type.
         matrix = copy.copy(matrix)
-        matrix.data = matrix.data.astype(_promoted(matrix, vectors), copy=False)
+        matrix.data = matrix.data.astype(float_type(matrix, *vectors), copy=False)
     csr = checked_csr(name, matrix)
     if csr.dtype.kind == "c":
         raise TypeError(f"{name} must hold real numbers, not {csr.dtype}")
     index = np.int32 if max(*csr.shape, csr.nnz) < 1 << 31 else np.int64
     is_untidy = not csr.has_canonical_format
     structure = [array.astype(index, copy=is_untidy) for array in (csr.indices, csr.indptr)]
-    values = csr.data.astype(_promoted(csr, vectors), copy=is_untidy)
+    values = csr.data.astype(float_type(csr, *vectors), copy=is_untidy)
     csr = sparse.csr_array((values, *structure), shape=csr.shape)
     csr.sum_duplicates()
     return csr
-
-
-def _promoted(matrix: Any, vectors: tuple[Array, ...]) -> np.dtype[Any]:
-    common = np.result_type(np.float32, matrix.dtype, *(vector.dtype for vector in vectors))
-    return np.dtype(np.float32 if common == np.float32 else np.float64)
 
 
 def real_vector(name: str, value: Any, length: int | None = None) -> Array:

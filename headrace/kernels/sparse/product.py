@@ -13,7 +13,7 @@ from scipy import sparse
 
 import headrace as hr
 from headrace.frontend.language import Like
-from headrace.kernels.hosting import flag, launch, one_of
+from headrace.kernels.hosting import check_contents, flag, launch, one_of
 from headrace.kernels.sparse import channels, published
 from headrace.kernels.sparse.csr import spmv_design
 from headrace.kernels.sparse.geometry import PARAMETERS, geometry_for
@@ -38,9 +38,8 @@ def spmv(a: Any, x: Any, design: str | None = None, *, estimate: bool = False, *
     """
     one_of("design", design, (None, *DESIGNS))
     estimate = flag("estimate", estimate)
+    check_contents("x", x, estimate)
     if isinstance(x, Like):
-        if not estimate:
-            raise TypeError("x is an hr.like, which only estimate=True takes")
         x = np.zeros(x.shape, x.dtype)
     return shaped_as(x, _multiply(a, x, design, estimate, settings))
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import headrace as hr
-from headrace.kernels.hosting import configured, device_of, launch, whole
+from headrace.kernels.hosting import configured, device_of, element_of, launch, whole
+from headrace.kernels.sizing import BRAM18_BYTES, URAM_WORDS, power_above
 from headrace.kernels.sparse.device.published import spmv_oops, spmv_streaming, spmv_work_items
 
 _LEAST_CAPACITY = 1 << 16
-_URAM_WORDS, _BRAM18_BYTES = 4096, 2 << 10
 
 OOPS_STEPS = {"oops1": (1, True, 1), "oops2": (15, True, 1), "oops3": (16, False, 1), "oops4": (16, False, 8)}
 """Units, whether the matrix is in DDR, and partial sums."""
@@ -48,8 +48,8 @@ def streaming(
     csr: Any, x: NDArray[Any], estimate: bool, *, units: int = 4, group: int = 10, **options: Any
 ) -> hr.Run:
     units, device = whole("units", units, 1, 64), device_of(options)
-    capacity = max(1 << (len(x) - 1).bit_length(), _LEAST_CAPACITY if device.uram else _LEAST_CAPACITY // 8)
-    room = device.uram * _URAM_WORDS or device.bram18 * _BRAM18_BYTES // x.itemsize
+    capacity = power_above(len(x), _LEAST_CAPACITY if device.uram else _LEAST_CAPACITY // 8)
+    room = device.uram * URAM_WORDS or device.bram18 * BRAM18_BYTES // x.itemsize
     if units * capacity > room:
         raise ValueError(
             f"the streaming design keeps x on chip, and {units} copies of {len(x):,} elements do not fit on "
@@ -75,7 +75,7 @@ def oops(step: str, csr: Any, x: NDArray[Any], estimate: bool, **settings: Any) 
 def _element(csr: Any) -> Any:
     if csr.indices.dtype != np.int32:
         raise ValueError("the published designs take under 2**31 rows, columns and nonzeros")
-    return hr.f32 if csr.dtype == np.float32 else hr.f64
+    return element_of(csr.dtype)
 
 
 def _in_shares(kernel: hr.Kernel, csr: Any, x: NDArray[Any], units: int, estimate: bool) -> hr.Run:

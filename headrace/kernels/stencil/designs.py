@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import headrace as hr
+from headrace.kernels.sizing import URAM_WORDS, pieces, port_lanes, power_above, power_below
 from headrace.kernels.stencil import models
 from headrace.kernels.stencil.layout import Cut, Layout
 
@@ -16,7 +17,7 @@ RESOURCES = ("lut", "dsp", "bram18", "uram")
 
 MOST_BANKS, LONGEST_CHAIN = 16, 1000
 _BANK_COUNTS = (1, 2, 3, 4, 8)
-_BRAM_WORDS, _URAM_WORDS = 512, 4096  # of float32, and of two float32
+_BRAM_WORDS = 512  # of float32
 _STAGE_LUTS, _BANK_LUTS = 1200, 10_000  # a stage's counters, and the tasks that move a stripe
 _SHORT_BURST = 15  # the cycles that a row of a halo takes at least
 _TILE_SIDES = {2: [1 << n for n in range(10, 21)], 3: [n << e for e in range(3, 9) for n in (4, 5, 6, 7)]}
@@ -41,7 +42,7 @@ class Work:
     @property
     def shortest_chain(self) -> int:
         """The steps of two stages."""
-        return -(-2 // self.stages)
+        return pieces(2, self.stages)
 
 
 class Design(NamedTuple):
@@ -90,10 +91,10 @@ class Design(NamedTuple):
 
 def lanes_per_bank(device: hr.Device, itemsize: int, clock_mhz: float) -> int:
     """A power of two, by the bandwidth model."""
-    most = device.port_bits // 8 // itemsize
+    most = port_lanes(device, itemsize)
     if device.memories:
         most = min(most, models.lanes_by_bandwidth(device.memories[0].gb_per_s * 1e9, itemsize, clock_mhz))
-    return 1 << max(most, 1).bit_length() - 1
+    return power_below(most)
 
 
 def choose(
@@ -131,8 +132,8 @@ def choose(
 
 def shortest_as_fast(work: Work, chain: int) -> int:
     """The shortest chain that needs no more passes."""
-    passes = max(-(-work.steps // max(chain, 1)), 1)
-    return max(-(-work.steps // passes), work.shortest_chain)
+    passes = max(pieces(work.steps, max(chain, 1)), 1)
+    return max(pieces(work.steps, passes), work.shortest_chain)
 
 
 def _widths(
@@ -143,7 +144,7 @@ def _widths(
     available = min(device.memories[0].banks if device.memories else 1, MOST_BANKS) if work.can_stripe else 1
     if lanes:
         most = lanes & -lanes
-        each = min(max(each, 1 << (-(-lanes // available) - 1).bit_length()), most)
+        each = min(power_above(pieces(lanes, available), each), most)
         stripes = banks or (lanes // each if work.can_stripe else 1)
         if lanes % stripes or (lanes // stripes).bit_count() != 1 or stripes > MOST_BANKS:
             times = f" times {banks or f'up to {MOST_BANKS}'} banks" * work.can_stripe
@@ -177,7 +178,7 @@ def _tilings(work: Work, design: Design, tile: tuple[int, ...] | None) -> Iterat
 
 
 def _multiple(size: int, of: int) -> int:
-    return max(-(-size // of), 1) * of
+    return max(pieces(size, of), 1) * of
 
 
 def _room(work: Work, design: Design, device: hr.Device) -> float:
@@ -185,10 +186,10 @@ def _room(work: Work, design: Design, device: hr.Device) -> float:
     lanes, lines = design.lanes, work.lines or work.order
     words, halves = design.rows * design.columns // lanes, work.itemsize // 4
     needs = {"dsp": lanes * work.dsps, "lut": lanes * work.luts + work.stages * _STAGE_LUTS}
-    if device.uram and words >= _URAM_WORDS // 2:
-        needs["uram"] = lines * -(-words // _URAM_WORDS) * -(-lanes * halves // 2)
+    if device.uram and words >= URAM_WORDS // 2:
+        needs["uram"] = lines * pieces(words, URAM_WORDS) * pieces(lanes * halves, 2)
     else:
-        needs["bram18"] = lines * -(-words // _BRAM_WORDS) * lanes * halves
+        needs["bram18"] = lines * pieces(words, _BRAM_WORDS) * lanes * halves
     usable = {kind: getattr(device.room, kind) for kind in needs}
     usable["lut"] -= design.mover_luts(work)
     rooms = (usable[kind] / need for kind, need in needs.items() if need)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import headrace as hr
-from headrace.kernels.hosting import configured, device_of, whole
+from headrace.kernels.hosting import OPTIONS, configured, device_of, whole
 from headrace.kernels.stencil.designs import (
     LONGEST_CHAIN,
     MOST_BANKS,
@@ -21,7 +21,6 @@ from headrace.kernels.stencil.designs import (
     with_costs,
 )
 
-_OPTIONS = ("device", "clock_mhz", "memory", "bind")
 _LIMITS = {"lanes": 256, "banks": MOST_BANKS}
 _SMALL_JOB = 1 << 24  # updates; a smaller one gets a design that compiles quickly
 _SMALL_CHAIN, _PROBE_CHAIN = 4, 32
@@ -38,11 +37,11 @@ class Fitter:
     settings: dict[str, Any]
 
     def __post_init__(self) -> None:
-        names = [*_OPTIONS, "lanes", "chain", "dies", "tile", *["banks"] * self.work.can_stripe]
+        names = [*OPTIONS, "lanes", "chain", "dies", "tile", *["banks"] * self.work.can_stripe]
         for name in self.settings.keys() - names:
             raise TypeError(f"there is no setting {name!r}; choose from {', '.join(names)}")
         given = {name: value for name, value in self.settings.items() if value is not None}
-        self.options = {name: given[name] for name in _OPTIONS if name in given}
+        self.options = {name: given[name] for name in OPTIONS if name in given}
         self.device = device_of(given)
         configured(self.kernel, **self.options)  # checks them
         self.clock_mhz = given.get("clock_mhz", self.device.clock_mhz)
@@ -92,9 +91,8 @@ class Fitter:
         design = self._chosen(with_costs(self.work, self._report(probe), probe))
         if "chain" in self.fixed:
             return design
-        if (
-            design.chain == self.work.shortest_chain and self._use(design, *RESOURCES) > 1
-        ):  # fewer lanes, then
+        if design.chain == self.work.shortest_chain and self._use(design, *RESOURCES) > 1:
+            # No chain is shorter, so its true costs must lead to fewer lanes.
             design = self._chosen(with_costs(self.work, self._report(design), design))
         longest = min(self._most_steps(design), design.longest_chain(self.work))
         return design._replace(chain=shortest_as_fast(self.work, longest))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import headrace as hr
-from headrace.kernels.hosting import Array, converted, flag, float_type, one_of, real_array, whole
+from headrace.kernels.hosting import Array, converted, element_of, flag, float_type, one_of, real_array, whole
 from headrace.kernels.stencil.designs import Design, Work
 from headrace.kernels.stencil.device import points
 from headrace.kernels.stencil.device.sweeps import stencil
@@ -89,7 +89,7 @@ def _advance(
     def blanks(design: Design) -> tuple[Any, ...]:
         return [hr.like((1,) * (dims + 1), dtype)] * design.banks, weights, 0, 0, WHOLE, WHOLE
 
-    constants = {"element": hr.f32 if dtype == np.float32 else hr.f64, "dims": dims, "rule": rule}
+    constants = {"element": element_of(dtype), "dims": dims, "rule": rule}
     kernel, design = Fitter(stencil, constants, work, blanks, settings).fit()
     layout = design.layout(work)
     stripes: Any = [hr.like(layout.stripe_shape, dtype)] * design.banks

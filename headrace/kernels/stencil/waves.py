@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import headrace as hr
-from headrace.kernels.hosting import Array, flag, float_type, real, real_array, whole
+from headrace.kernels.hosting import Array, element_of, flag, float_type, real, real_array, whole
 from headrace.kernels.stencil.designs import Work
 from headrace.kernels.stencil.device.rtm import HALO, STAGES, rtm
 from headrace.kernels.stencil.device.tiles import WHOLE, Seams
@@ -61,7 +61,7 @@ def rtm_forward(
         blank = hr.like(shape, dtype)
         return [blank] * 6, blank, blank, *scalars, *seams
 
-    constants = {"element": hr.f32 if dtype == np.float32 else hr.f64}
+    constants = {"element": element_of(dtype)}
     kernel, design = Fitter(rtm, constants, work, lambda _: blanks((1,) * 4, WHOLE, WHOLE), settings).fit()
     layout = replace(design.layout(work), lanes=1)  # rows are not padded
     seams = layout.across.seams, layout.down.seams

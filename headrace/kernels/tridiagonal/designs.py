@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import headrace as hr
-from headrace.kernels.hosting import configured, device_of, launch, whole
+from headrace.kernels.hosting import configured, device_of, element_of, launch
+from headrace.kernels.sizing import BRAM18_BYTES, URAM_WORDS, pieces, port_lanes, power_above, power_below
 from headrace.kernels.tridiagonal.device.movers import COLUMNS
 from headrace.kernels.tridiagonal.device.one_pass import WAITING
 from headrace.kernels.tridiagonal.device.reorder import tile_steps
 from headrace.kernels.tridiagonal.device.sweeps import Design
-from headrace.kernels.tridiagonal.layouts import Layout, Shape, lay_out, pieces
+from headrace.kernels.tridiagonal.layouts import Layout, Shape, lay_out
 
 MAX_LANES, MAX_UNITS, MAX_TURNS = 32, 32, 256
 
 LEAST_CAPACITY = 256  # steps, so that one build serves all short systems
 _SMALL_MESH = 1 << 15  # unknowns, below which one lane serves
 WORTHWHILE = 1.1  # the least gain for which a larger design is chosen
-_URAM_WORDS, _BRAM18_BYTES = 4096, 2048
 
 
 class Wishes(NamedTuple):
@@ -42,17 +42,10 @@ class Wishes(NamedTuple):
 
     @property
     def widest(self) -> int:
-        return max(self.device.port_bits // (8 * self.dtype.itemsize), 1)
+        return port_lanes(self.device, self.dtype.itemsize)
 
     def run(self, kernel: hr.Kernel, *arguments: Any, **constants: Any) -> hr.Run:
         return launch(configured(kernel, **constants, **self.options), *arguments, estimate=self.estimate)
-
-
-def checked_lanes(lanes: Any) -> int:
-    count = whole("lanes", lanes, 1, MAX_LANES)
-    if count & count - 1:
-        raise ValueError(f"lanes must be a power of two, not {count}")
-    return count
 
 
 def turns_for(wishes: Wishes) -> int:
@@ -87,26 +80,26 @@ def _units_in_ram(device: hr.Device, cost: Cost, design: Design, is_reordered: b
     bram = cost.ports * (3 * lanes * size // 2 + 2)  # the ports and their streams
     if design.storage != "uram":
         bram += lanes * (
-            cost.ports * pieces(tile * size, _BRAM18_BYTES) + cost.fields * stack * size // _BRAM18_BYTES
+            cost.ports * pieces(tile * size, BRAM18_BYTES) + cost.fields * stack * size // BRAM18_BYTES
         )
         return int(device.room.bram18 // bram)
     cells = pieces(cost.fields * lanes * size, 8 if lanes > 1 else 4)
-    uram = cost.ports * lanes * pieces(tile, _URAM_WORDS) + cells * pieces(stack, _URAM_WORDS)
+    uram = cost.ports * lanes * pieces(tile, URAM_WORDS) + cells * pieces(stack, URAM_WORDS)
     return int(min(device.room.bram18 // bram, device.room.uram // uram))
 
 
 def _cuts(length: int, cost: Cost, turns: int) -> Iterator[tuple[int, int]]:
     """The parts that a system may be cut into, each with the steps that the buffers must then hold."""
     if not cost.waiting:
-        yield 1, max(LEAST_CAPACITY, 1 << (length - 1).bit_length())
+        yield 1, power_above(length, LEAST_CAPACITY)
         return
     for parts in {turns // abreast for abreast in range(1, turns // 2 + 1)}:
-        yield parts, max(_URAM_WORDS // turns, MAX_LANES, 1 << (pieces(length, parts) - 1).bit_length())
+        yield parts, max(URAM_WORDS // turns, power_above(pieces(length, parts), MAX_LANES))
 
 
 def _layouts(shape: Shape, cost: Cost, wishes: Wishes) -> Iterator[Layout]:
     """Those that fit."""
-    device, element = wishes.device, hr.f32 if wishes.dtype == np.float32 else hr.f64
+    device, element = wishes.device, element_of(wishes.dtype)
     widest, turns = 1 if math.prod(shape) < _SMALL_MESH else wishes.widest, turns_for(wishes)
     ports = max(device.memories[0].ports // cost.ports, 1) if device.memories else 1
     widths = [wishes.lanes] if wishes.lanes else [1 << k for k in range(widest.bit_length())]
@@ -146,6 +139,6 @@ def stream_lanes(size: int, cost: Cost, wishes: Wishes) -> int:
 
 def pcr_capacity(plane: int, wishes: Wishes) -> int | None:
     """The elements that cyclic reduction holds on chip, or None if a plane does not fit."""
-    room = wishes.device.room.bram18 * _BRAM18_BYTES // (2 * PCR.fields * wishes.dtype.itemsize)
-    capacity = max(min(16384, 1 << (room // 2 or 1).bit_length() - 1), 1 << (plane - 1).bit_length())
+    room = wishes.device.room.bram18 * BRAM18_BYTES // (2 * PCR.fields * wishes.dtype.itemsize)
+    capacity = power_above(plane, min(16384, power_below(room // 2)))
     return capacity if capacity <= room * 0.9 else None

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 import headrace as hr
 from headrace.frontend.language import Like
 from headrace.kernels.hosting import Array
+from headrace.kernels.sizing import pieces
 from headrace.kernels.tridiagonal.device.movers import COLUMNS, PLANES, ROWS, Cuts, Walk
 from headrace.kernels.tridiagonal.device.one_pass import WAITING
 from headrace.kernels.tridiagonal.device.reorder import TILE_BYTES, tile_steps
@@ -23,10 +24,6 @@ from headrace.kernels.tridiagonal.device.sweeps import Design
 Shape: TypeAlias = tuple[int, int, int]
 
 _BANK_BYTES_A_CYCLE, _BURST_CYCLES = 52, 2.75  # of HBM at 250 MHz. They only rank the layouts
-
-
-def pieces(count: int, size: int) -> int:
-    return -(-count // size)
 
 
 class Layout(NamedTuple):

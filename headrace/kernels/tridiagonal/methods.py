@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import headrace as hr
 from headrace.frontend.language import Like
-from headrace.kernels.hosting import blank
+from headrace.kernels.hosting import blank, reshaped
+from headrace.kernels.sizing import pieces
 from headrace.kernels.tridiagonal import designs
 from headrace.kernels.tridiagonal.designs import ONE_PASS, PCR, THOMAS, TILES, Wishes
 from headrace.kernels.tridiagonal.device import batched, cyclic, one_pass, tiled
-from headrace.kernels.tridiagonal.layouts import Layout, Shape, lay_out, padded, pieces
+from headrace.kernels.tridiagonal.layouts import Layout, Shape, lay_out, padded
 
 _IDENTITY = 0, 1, 0, 0  # the row that pads a system
 _LARGE_MESH = 1 << 19  # unknowns, from which even short systems may gain by tiles
@@ -22,10 +23,6 @@ _LARGE_MESH = 1 << 19  # unknowns, from which even short systems may gain by til
 class Solved(NamedTuple):
     x: Any
     runs: list[hr.Run]  # one whose value is true met a zero pivot
-
-
-def reshaped(mesh: Any, *shape: int) -> Any:
-    return hr.like(shape, mesh.dtype) if isinstance(mesh, Like) else mesh.reshape(shape)
 
 
 def _blanks(count: int, shape: tuple[int, ...], wishes: Wishes) -> list[Any]:
@@ -59,28 +56,28 @@ def thomas(meshes: Sequence[Any], wishes: Wishes) -> Solved:
 
 def _long_thomas(meshes: Sequence[Any], wishes: Wishes) -> Solved:
     shape = meshes[0].shape
-    given = [reshaped(mesh, *shape[: 2 if shape[2] == 1 else 3]) for mesh in meshes]
+    given = [reshaped(mesh, shape[: 2 if shape[2] == 1 else 3]) for mesh in meshes]
     upper, x = _blanks(2, given[0].shape, wishes)
     run = wishes.run(batched.long_thomas, *given, upper, x, turns=designs.turns_for(wishes))
-    return Solved(reshaped(x, *shape), [run])
+    return Solved(reshaped(x, shape), [run])
 
 
 def pcr(meshes: Sequence[Any], wishes: Wishes) -> Solved:
     shape = _, length, inner = meshes[0].shape
     size, plane = math.prod(shape), length * inner
-    rows = [reshaped(mesh, size) for mesh in _closed(meshes, shape)]
+    rows = [reshaped(mesh, (size,)) for mesh in _closed(meshes, shape)]
     lanes, capacity = designs.stream_lanes(size, PCR, wishes), designs.pcr_capacity(plane, wishes)
     if capacity:
         (x,), block = _blanks(1, (size,), wishes), capacity // plane * plane
         run = wishes.run(cyclic.pcr, *rows, x, length, inner, block, lanes=lanes, capacity=capacity)
-        return Solved(reshaped(x, *shape), [run])
+        return Solved(reshaped(x, shape), [run])
     old = _blanks(3, (size,), wishes)
     runs = [wishes.run(cyclic.normalise, *rows, *old, lanes=lanes)]
     for level in range((length - 1).bit_length()):
         new = _blanks(3, (size,), wishes)
         runs.append(wishes.run(cyclic.pcr_level, *old, *new, inner << level, lanes=lanes))
         old = new
-    return Solved(reshaped(old[2], *shape), runs)
+    return Solved(reshaped(old[2], shape), runs)
 
 
 def _tiling(shape: Shape, wishes: Wishes) -> tuple[Layout, int]:
@@ -108,7 +105,7 @@ def _by_tiles(meshes: Sequence[Any], wishes: Wishes, join: Joiner, edge: int) ->
     outer, length, inner = meshes[0].shape
     layout, tiles = _tiling(meshes[0].shape, wishes)
     count, steps, pitch = outer * tiles, *layout.share[1:]
-    whole = [reshaped(mesh, count, steps, inner) for mesh in _closed(meshes, (outer, tiles * steps, inner))]
+    whole = [reshaped(mesh, (count, steps, inner)) for mesh in _closed(meshes, (outer, tiles * steps, inner))]
     given, made = [share for (share,) in _shares(whole, layout)], _blanks(3, layout.words, wishes)
     first = wishes.run(
         tiled.reduce_tiles, given, made, edge, layout.walk, design=layout.design, layout=layout.kind
@@ -118,7 +115,7 @@ def _by_tiles(meshes: Sequence[Any], wishes: Wishes, join: Joiner, edge: int) ->
     ends, runs = join(rows, tiles, wishes)
     (x,), lanes = _blanks(1, shape, wishes), layout.design.lanes
     if pitch == 1:
-        flat = [reshaped(mesh, *mesh.shape[:2]) for mesh in (*rows, ends, ends, x)]
+        flat = [reshaped(mesh, mesh.shape[:2]) for mesh in (*rows, ends, ends, x)]
         last = wishes.run(tiled.fill_rows, *flat, edge, lanes=lanes)
     else:
         last = wishes.run(tiled.fill_planes, *rows, ends, ends, x, edge, lanes=lanes)
@@ -130,7 +127,7 @@ def _join_ends(method: Method, rows: Sequence[Any], tiles: int, wishes: Wishes) 
     count, _, pitch = rows[0].shape
     ends = _blanks(4, (count, 2, pitch), wishes)
     run = wishes.run(tiled.end_rows, *rows, *ends)
-    meshes = [reshaped(mesh, count // tiles, 2 * tiles, pitch) for mesh in ends]
+    meshes = [reshaped(mesh, (count // tiles, 2 * tiles, pitch)) for mesh in ends]
     x, runs = method(meshes, wishes._replace(lanes=None, units=1))
     return Solved(ends[0] if wishes.estimate else x.reshape(count, 2, pitch), [run, *runs])
 

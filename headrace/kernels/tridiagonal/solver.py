@@ -9,11 +9,22 @@ from typing import Any
 import numpy as np
 
 import headrace as hr
-from headrace.frontend.language import Like
-from headrace.kernels.hosting import Array, Joined, converted, flag, float_type, one_of, real_array, whole
+from headrace.kernels.hosting import (
+    Array,
+    Joined,
+    check_contents,
+    converted,
+    flag,
+    float_type,
+    one_of,
+    power_of_two,
+    real_array,
+    reshaped,
+    whole,
+)
 from headrace.kernels.tridiagonal.checks import Breakdown, breakdown
-from headrace.kernels.tridiagonal.designs import MAX_TURNS, MAX_UNITS, Wishes, checked_lanes
-from headrace.kernels.tridiagonal.methods import METHODS, default_method, reshaped
+from headrace.kernels.tridiagonal.designs import MAX_LANES, MAX_TURNS, MAX_UNITS, Wishes
+from headrace.kernels.tridiagonal.methods import METHODS, default_method
 
 MAX_UNKNOWNS = 1 << 30
 """Addresses have 32 bits."""
@@ -45,7 +56,7 @@ def solve(
     axis = whole("axis", axis, -len(shape), len(shape) - 1) % len(shape)
     wishes = Wishes(
         dtype,
-        None if lanes is None else checked_lanes(lanes),
+        None if lanes is None else power_of_two("lanes", lanes, MAX_LANES),
         None if units is None else whole("units", units, 1, MAX_UNITS),
         None if turns is None else whole("turns", turns, 1, MAX_TURNS),
         None if tile is None else whole("tile", tile, 3, MAX_UNKNOWNS),
@@ -62,7 +73,7 @@ def solve(
     meshes: list[Any] = [
         hr.like(folded, dtype)
         if estimate
-        else reshaped(converted(np.broadcast_to(array, shape), dtype), *folded)
+        else reshaped(converted(np.broadcast_to(array, shape), dtype), folded)
         for array in arrays
     ]
     x, runs = METHODS[method](meshes, wishes)
@@ -76,8 +87,7 @@ def solve(
 def _common_shape(arrays: Sequence[Array], estimate: bool) -> tuple[int, ...]:
     shapes = [array.shape for array in arrays]
     for name, array in zip("abcd", arrays, strict=True):
-        if isinstance(array, Like) and not estimate:
-            raise TypeError(f"{name} is an hr.like, which needs estimate=True")
+        check_contents(name, array, estimate)
     try:
         shape = np.broadcast_shapes(*shapes)
     except ValueError:

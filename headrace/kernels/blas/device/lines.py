@@ -4,10 +4,7 @@ import headrace as hr
 from headrace import i32
 from headrace.kernels.blas.device.storage import PAUSE, is_diagonal, place
 from headrace.kernels.blas.device.vectors import words_of
-from headrace.kernels.device import running_sum
-
-LEVELS = 4
-"""A line's dot product keeps II=1 while the adder's latency is under 2**LEVELS cycles."""
+from headrace.kernels.device import running_sum, sum_registers, tree_sum
 
 
 def least_pieces(spacing, lanes, units):
@@ -30,8 +27,7 @@ def multiply(pieces, words, x, dots, sums, spacing):
     """
     lanes = x.shape[1]
     terms = hr.zeros(lanes, x.dtype, partition=hr.complete())
-    partials = hr.zeros((LEVELS, 1 << LEVELS - 1), x.dtype, partition=hr.complete())
-    totals = hr.zeros(1 << LEVELS, x.dtype, partition=hr.complete())
+    registers = sum_registers(x.dtype)
     position = i32(0)
     for _ in hr.loop(ii=1, distance={"sums": spacing}):
         piece, word = pieces.get(), words.get()
@@ -48,7 +44,7 @@ def multiply(pieces, words, x, dots, sums, spacing):
             for lane in range(lanes):
                 row, is_live = place(piece, lane, lanes)
                 terms[lane] = word[lane] * x[row, lane] if is_live else 0
-            total = running_sum(terms.sum(), position, partials, totals)
+            total = running_sum(terms.sum(), position, registers)
             if piece.is_last:
                 dots[j // lanes, j % lanes] = total
             position = 0 if piece.is_last else position + 1
@@ -58,7 +54,4 @@ def add_up(shares):
     """The sum of a word from each stream, by a tree."""
     if len(shares) == 1:
         return shares[0].get()
-    level = [share.get() for share in shares]
-    for _ in range((len(shares) - 1).bit_length()):
-        level = [level[k] + level[k + 1] if k + 1 < len(level) else level[k] for k in range(0, len(level), 2)]
-    return level[0]
+    return tree_sum([share.get() for share in shares])

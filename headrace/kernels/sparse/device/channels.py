@@ -1,7 +1,7 @@
 """Sparse matrix times vector, from packed words on many memory channels.
 
     plan --> deal_jobs --> read_x (one for each feed) --> join_x --> unit --> unit --> ... --> sum_long_rows
-                                            words[u] --> read_words --^  '--> store_rows --> y[u]
+                                              words[u] --> read_all --^  '--> store_rows --> y[u]
 
 Jobs, windows of x and the sums of long rows pass down the chain of units. Each lane of a unit takes a nonzero
 a cycle, and adds its product to one of its own sums. packing.py decides which lane, and when.
@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple
 
 import headrace as hr
 from headrace import f32, i32, u32, u64
-from headrace.kernels.device import running_sum
+from headrace.kernels.device import read_all, running_sum, sum_registers
 
 WORD = 16
 """The u32s of a packed word: a tag for each lane, and then each lane's value."""
@@ -22,7 +22,6 @@ COLUMN_BITS = 16
 FEED = 4
 """The u64s that a feed of x moves in a cycle, which one HBM bank can sustain."""
 
-LEVELS = 4  # of the running sum: the II is 1 while an addition takes under 16 cycles
 CHANNEL = hr.axi(bundle="channel{}", burst=64, outstanding=8)
 
 
@@ -61,12 +60,6 @@ def join_x(feeds, total, blocks):
         for f, feed in enumerate(feeds):
             block[f * FEED : (f + 1) * FEED] = feed.get()
         blocks.put(block)
-
-
-def read_words(words, out):
-    """Loops on ports ask for no II, since a narrow port takes several cycles for a word."""
-    for step in range(len(words)):
-        out.put(words[step])
 
 
 def load_window(job, blocks, onward, copies, sums):
@@ -146,10 +139,9 @@ def store_rows(rows, y, lanes):
 
 def sum_long_rows(pieces, positions, totals):
     """Piece p is number positions[p] of its row, so the total at a row's last piece is the row's."""
-    partials = hr.zeros((LEVELS, 1 << LEVELS - 1), totals.dtype, partition=hr.complete())
-    earlier = hr.zeros(1 << LEVELS, totals.dtype, partition=hr.complete())
+    registers = sum_registers(totals.dtype)
     for p in hr.range(len(totals), ii=1):
-        totals[p] = running_sum(pieces.get(), positions[p], partials, earlier)
+        totals[p] = running_sum(pieces.get(), positions[p], registers)
 
 
 class Build(NamedTuple):
@@ -201,7 +193,7 @@ def spmv_channels(
             read_x(x[f], requests[f], count, feeds[f])
         join_x(feeds, total_blocks, blocks[0])
         for u in range(units):
-            read_words(words[u], packed[u])
+            read_all(words[u], packed[u])
             onward = jobs[u + 1], blocks[u + 1], pieces[u + 1]
             unit(count, jobs[u], blocks[u], pieces[u], packed[u], rows[u], *onward, build)
             store_rows(rows[u], y[u], lanes)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import headrace as hr
 from headrace import f64, i32, u8, u32
-from headrace.kernels.device import running_sum
+from headrace.kernels.device import running_sum, sum_registers
 
 
 class Span(NamedTuple):
@@ -94,8 +94,7 @@ def sum_lanes(block, first, last):
 
 def sum_rows(spans, products, sums, dtype, lanes, levels):
     block = hr.zeros(lanes, dtype, partition=hr.complete())
-    partials = hr.zeros((levels, 1 << levels - 1), dtype, partition=hr.complete())
-    totals = hr.zeros(1 << levels, dtype, partition=hr.complete())
+    registers = sum_registers(dtype, levels)
     span, position, starts = END, u32(0), True
     for _ in hr.loop(ii=1):
         ends = position == span.further_blocks
@@ -107,7 +106,7 @@ def sum_rows(spans, products, sums, dtype, lanes, levels):
         first, last = span.first_lane if starts else 0, span.last_lane if ends else lanes - 1
         if first == 0:  # otherwise the row before ended in this block
             block[:] = products.get()
-        total = running_sum(sum_lanes(block, first, last), position, partials, totals)
+        total = running_sum(sum_lanes(block, first, last), position, registers)
         if ends:
             sums.put(total)
         position, starts = 0 if ends else position + 1, ends

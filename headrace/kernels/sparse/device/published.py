@@ -4,7 +4,7 @@ from typing import Annotated
 
 import headrace as hr
 from headrace import f32, f64, i32
-from headrace.kernels.device import push
+from headrace.kernels.device import push, read_all
 
 CHUNK = 512
 """The entries of one array that a shared port reads before it turns to another."""
@@ -32,11 +32,6 @@ def spmv_work_items(
         for k in range(indptr[row], end, unroll):
             total += sum([values[k + u] * x[indices[k + u]] if k + u < end else zero for u in range(unroll)])
         y[row] = total
-
-
-def read_all(array, out):
-    for value in array:
-        out.put(value)
 
 
 def write_all(source, array):

@@ -8,7 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 import headrace as hr
-from headrace.kernels.hosting import blank, configured, converted, flag, launch, one_of, real, whole
+from headrace.kernels.hosting import (
+    OPTIONS,
+    blank,
+    check_names,
+    configured,
+    converted,
+    element_of,
+    flag,
+    launch,
+    one_of,
+    real,
+    whole,
+)
 from headrace.kernels.sparse.inputs import real_vector
 from headrace.kernels.sparse.iterative.device.cg import BROKE_DOWN, OUT_OF_ITERATIONS, conjugate_gradients
 from headrace.kernels.sparse.iterative.device.vectors import WIDTH, jacobi_apply
@@ -21,7 +33,7 @@ from headrace.kernels.sparse.iterative.system import (
     system_of,
     vector_ram,
 )
-from headrace.kernels.sparse.sizing import OPTIONS, check_names, element_of, in_words
+from headrace.kernels.sparse.sizing import in_words
 
 __all__ = ["ConvergenceError", "Solution", "System", "cg", "cg_system", "jacobi"]
 

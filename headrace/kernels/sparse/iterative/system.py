@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.kernels.hosting import Array, device_of
+from headrace.kernels.hosting import OPTIONS, Array, check_names, device_of
+from headrace.kernels.sizing import BRAM18_BYTES, URAM_BYTES, pieces
 from headrace.kernels.sparse.device.channels import FEED
 from headrace.kernels.sparse.geometry import Geometry, geometry_for
 from headrace.kernels.sparse.inputs import real_matrix
 from headrace.kernels.sparse.iterative.device.vectors import WIDTH
 from headrace.kernels.sparse.packing import Packed, packed
-from headrace.kernels.sparse.sizing import OPTIONS, Ram, check_names, ram_for
+from headrace.kernels.sparse.sizing import Ram, ram_for
 
 PARAMETERS = ("channels", "window", "depth", "spacing", "storage")
 
@@ -72,13 +73,13 @@ def _geometry(csr: Any, settings: dict[str, Any]) -> Geometry:
 def vector_ram(system: System, settings: dict[str, Any]) -> Ram | None:
     """Room for the vectors beside the units, if there is any."""
     geometry, device = system.packed.geometry, device_of(settings)
-    windows = geometry.channels * -(-geometry.width // 2) * geometry.window * geometry.dtype.itemsize
+    windows = geometry.channels * pieces(geometry.width, 2) * geometry.window * geometry.dtype.itemsize
     sums = geometry.lanes * geometry.depth * geometry.dtype.itemsize
     uram, bram = (windows, sums) if geometry.storage == "uram" else (0, windows + sums)
     left = dataclasses.replace(  # of which `ram_for` takes only a share, so the units count for more
         device,
-        uram=device.uram - uram * 5 // 4 // (32 << 10),
-        bram18=max(device.bram18 - _OTHER_BRAM18 - 2 * bram // (2 << 10), 0),
+        uram=device.uram - uram * 5 // 4 // URAM_BYTES,
+        bram18=max(device.bram18 - _OTHER_BRAM18 - 2 * bram // BRAM18_BYTES, 0),
     )
     return ram_for(system.matrix.shape[0], _VECTORS, WIDTH, geometry.dtype, left)
 

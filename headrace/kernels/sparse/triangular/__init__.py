@@ -9,9 +9,8 @@ import numpy as np
 
 import headrace as hr
 from headrace.frontend.language import Like
-from headrace.kernels.hosting import device_of, flag, float_type, one_of
+from headrace.kernels.hosting import OPTIONS, check_contents, check_names, device_of, flag, float_type, one_of
 from headrace.kernels.sparse.inputs import real_vector, shaped_as
-from headrace.kernels.sparse.sizing import OPTIONS, check_names
 from headrace.kernels.sparse.triangular import lanes, published
 from headrace.kernels.sparse.triangular.analysis import LevelSets, analysed, level_sets
 
@@ -44,8 +43,7 @@ def sptrsv(
     """
     one_of("design", design, (None, *_DESIGNS))
     estimate, given, b = flag("estimate", estimate), b, real_vector("b", b)
-    if isinstance(b, Like) and not estimate:
-        raise TypeError("b must be an array: hr.like serves only with estimate=True")
+    check_contents("b", b, estimate)
     sets = _sets_of(l, lower, unit_diagonal, b)
     real_vector("b", b, sets.rows)
     dtype = float_type(sets.values, b)

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import headrace as hr
-from headrace.kernels.hosting import configured, device_of, launch
-from headrace.kernels.sparse.sizing import element_of, in_words, power_of_two, ram_for
+from headrace.kernels.hosting import configured, device_of, element_of, launch, power_of_two
+from headrace.kernels.sizing import port_lanes
+from headrace.kernels.sparse.sizing import in_words, ram_for
 from headrace.kernels.sparse.triangular.analysis import LevelSets
 from headrace.kernels.sparse.triangular.device.lanes import recurrences, sptrsv_lanes
 from headrace.kernels.sparse.triangular.packing import Shape, pack, words_of_rows
@@ -24,7 +25,7 @@ _MOST_LANES = 64  # more take seconds longer to compile, and gain only on rows o
 
 def best_shape(sets: LevelSets, dtype: np.dtype[Any], device: hr.Device) -> Shape | None:
     """The fewest lanes that come close to the best speed, or None if x does not fit on the chip."""
-    widest = max(device.port_bits // 8 // dtype.itemsize, 2)
+    widest = max(port_lanes(device, dtype.itemsize), 2)
     channels = max((memory.banks for memory in device.memories), default=1)
     most = min(channels // 2, device.dsp // (_DSP_A_BYTE * widest * dtype.itemsize), _MOST_LANES // widest)
     shapes = [

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import headrace as hr
-from headrace.kernels.hosting import Array, Relaunched, configured, device_of, launch, real, whole
-from headrace.kernels.sparse.sizing import element_of, ram_for
+from headrace.kernels.hosting import Array, Relaunched, configured, device_of, element_of, launch, real, whole
+from headrace.kernels.sparse.sizing import ram_for
 from headrace.kernels.sparse.triangular.analysis import LevelSets, starts_of
 from headrace.kernels.sparse.triangular.device.channels import BATCH, sptrsv_channel
 from headrace.kernels.sparse.triangular.device.lanes import BLANK

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import headrace as hr
 from headrace import f64, i32, u32, u64
+from headrace.kernels.device import read_all
 from headrace.kernels.sparse.device import channels
 from headrace.kernels.sparse.device.channels import FEED, WORD, Build, Job, lanes_of
 from headrace.kernels.sparse.iterative.device import vectors
@@ -69,13 +70,13 @@ def multiply(plan, words, positions, long_rows, totals, n, p, q, build):
         channels.deal_jobs(plan, [jobs[0], requests])
         feed(count, requests, p, blocks[0])
         for u in range(units):
-            channels.read_words(words[u], packed[u])
+            read_all(words[u], packed[u])
             onward = jobs[u + 1], blocks[u + 1], pieces[u + 1]
             channels.unit(count, jobs[u], blocks[u], pieces[u], packed[u], rows[u], *onward, build)
         channels.sum_long_rows(pieces[units], positions, totals)
         collect(rows, n, len(q), products, element)
         keep(products, q, kept)
-        vectors.read(p, directions)
+        read_all(p, directions)
         curvature = vectors.dot(len(q), kept, directions, q.dtype)
     for k in range(len(long_rows)):  # which have zeros in q so far
         row, total = long_rows[k, 0], totals[long_rows[k, 1]]

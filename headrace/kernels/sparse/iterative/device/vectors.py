@@ -2,28 +2,19 @@
 
 import headrace as hr
 from headrace import f64
-from headrace.kernels.device import running_sum
+from headrace.kernels.device import running_sum, sum_registers
 
 WIDTH = 8
 """The elements of a word."""
 
-LEVELS = 4
-"""A dot product keeps II=1 while the adder's latency is under 2**LEVELS cycles."""
-
-
-def read(vector, words):
-    for w in range(len(vector)):
-        words.put(vector[w])
-
 
 def dot(count, left, right, dtype):
     """With no `right`, the sum of the squares."""
-    partials = hr.zeros((LEVELS, 1 << LEVELS - 1), dtype, partition=hr.complete())
-    totals = hr.zeros(1 << LEVELS, dtype, partition=hr.complete())
+    registers = sum_registers(dtype)
     total = dtype.type(0)
     for w in hr.range(count, ii=1):
         word = left.get()
-        total = running_sum((word * (word if right is None else right.get())).sum(), w, partials, totals)
+        total = running_sum((word * (word if right is None else right.get())).sum(), w, registers)
     return total
 
 

@@ -5,14 +5,11 @@ The matrix is stored as in `rows`. `places[k]` is twice a group's place in its r
 
 import headrace as hr
 from headrace import f32, i32
-from headrace.kernels.device import running_sum
+from headrace.kernels.device import running_sum, sum_registers
 from headrace.kernels.sparse.triangular.device.rows import gather
 
 BATCH = 512
 """The most rows of a level that are under way at once."""
-
-LEVELS = 4
-"""A row's sum keeps II=1 while the adder's latency is under 2**LEVELS cycles."""
 
 
 def move(matrix, b, x, counts, groups, sums):
@@ -42,12 +39,11 @@ def move_cached(matrix, b, x, counts, groups, sums, capacity, storage):
 
 
 def compute(batches, counts, groups, sums, dtype):
-    partials = hr.zeros((LEVELS, 1 << LEVELS - 1), dtype, partition=hr.complete())
-    totals = hr.zeros(1 << LEVELS, dtype, partition=hr.complete())
+    registers = sum_registers(dtype)
     for _ in range(batches):
         for _ in hr.range(counts.get(), ii=1):
             place, values, known = [stream.get() for stream in groups]
-            total = running_sum((values * known).sum(), place >> 1, partials, totals)
+            total = running_sum((values * known).sum(), place >> 1, registers)
             if place & 1:
                 sums.put(total)
 

@@ -1,7 +1,7 @@
 """A triangular solve that multiplies a word of many entries in every cycle, on a schedule from the host.
 
     headers, divisors --> pace --steps--.
-    addresses[c], values[c] --> read --> substitute <--> x
+    addresses[c], values[c] --> read_all --> substitute <--> x
 
 x lies on chip in `banks` banks, of which there are `copies` copies, and each lane reads one bank of one copy.
 A word holds entries of one row. The host leaves `latency` cycles between a row's last word and any word that
@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 
 import headrace as hr
 from headrace import f32, i16, i32
+from headrace.kernels.device import read_all, tree_sum
 
 PORT = hr.axi(burst=64)
 BLANK = -1
@@ -33,11 +34,6 @@ class Step(NamedTuple):
     is_last: hr.bool
 
 
-def read(array, words):
-    for w in hr.range(len(array), ii=1):
-        words.put(array[w])
-
-
 def read_headers(array, headers):
     """In memory, a header is its row, and twice its idle cycles, plus 1 for the row's last word."""
     for w in hr.range(len(array), ii=1):
@@ -54,13 +50,6 @@ def pace(headers, steps, length):
             has_word = header.is_due  # a compare after the get would not fit in the cycle
         steps.put(Step(header.row, has_word, header.is_last))
         waited, is_new = i32(0) if has_word else waited + 1, has_word
-
-
-def tree_sum(terms):
-    level = terms
-    for _ in range((len(terms) - 1).bit_length()):
-        level = [level[k] + level[k + 1] for k in range(0, len(level), 2)]
-    return level[0]
 
 
 def product(address, value, known, bank):
@@ -122,10 +111,10 @@ def sptrsv_lanes(
     value_words = [hr.stream(element[banks], depth=prefetch) for _ in values]
     with hr.dataflow():
         read_headers(headers, header_words)
-        read(divisors, divisor_words)
+        read_all(divisors, divisor_words)
         for c in range(len(values)):
-            read(addresses[c], address_words[c])
-            read(values[c], value_words[c])
+            read_all(addresses[c], address_words[c])
+            read_all(values[c], value_words[c])
         pace(header_words, steps, length)
         links = steps, divisor_words, address_words, value_words
         substitute(x, diagonal, *links, length, capacity, storage, latency, spacing)

@@ -6,6 +6,7 @@ Rows are stored level by level. Row `order[p]` has the groups from `starts[p]` t
 
 import headrace as hr
 from headrace import f32, i32
+from headrace.kernels.device import push
 from headrace.kernels.sparse.triangular.device.lanes import BLANK
 
 
@@ -20,10 +21,7 @@ def row_sum(count, dtype, block_size, term):
     """The sum of term(0) to term(count - 1). Work items take turns, and each has a partial sum."""
     partials = hr.zeros(block_size, dtype, partition=hr.complete())
     for k in range(count):
-        latest = partials[-1] + term(k)
-        for item in hr.range(block_size - 1, 0, -1, unroll=True):
-            partials[item] = partials[item - 1]
-        partials[0] = latest
+        push(partials, partials[-1] + term(k))
     return partials.sum()
 
 
