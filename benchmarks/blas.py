@@ -7,20 +7,14 @@ Device figures are modelled, for a U280 at 250 MHz. First calls and simulation r
 import argparse
 import itertools
 import math
-import os
-import runpy
-import sys
-import tempfile
-import time
 
 import numpy as np
 
 import headrace as hr
+from benchmarks import gemm
 from benchmarks.measuring import shown
+from benchmarks.tables import AREA, BANK, BOARD, area, empty_cache, header, row, timed, verdict
 from headrace.kernels import blas
-
-BOARD = {"clock_mhz": 250, "estimate": True}
-BANK = hr.Device.named("u280").memories[0].gb_per_s * 1e9
 
 VECTOR_ROUTINES = {  # the arguments, and how many vectors cross a port
     **dict.fromkeys(("iamax", "iamin", "asum", "nrm2"), ("x", 1)),
@@ -77,28 +71,8 @@ def slowest(name, pattern, flags, n, k, dtype, **settings):
     return run, elements(name, pattern, n, k) * itemsize / run.seconds
 
 
-def area(run):
-    used, available = run.report.resources, run.report.available
-    kinds = ("lut", "dsp", "bram18", "uram")
-    return " / ".join(f"{100 * getattr(used, kind) / getattr(available, kind):.0f}" for kind in kinds)
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
-def verdict(figure, target):
-    return "met" if figure >= target else "missed"
-
-
 def targets(dtype):
-    header("Job", "Ours, modelled", "Target", "Published, measured", "Ports", "LUT / DSP / BRAM / URAM, %")
+    header("Job", "Ours, modelled", "Target", "Published, measured", "Ports", AREA)
     run, rate = slowest("axpy", "x x", "", 1 << 26, 0, dtype)
     figures = f"{rate / 1e9:.0f} GB/s", f"350, {verdict(rate, 350e9)}", "379, for a triad"
     row("axpy, n = 2^26", *figures, len(run.ports), area(run))
@@ -114,9 +88,7 @@ def targets(dtype):
 
 
 def bandwidths(dtype):
-    header(
-        "Routine", "Size", "Ports", "GB/s, modelled", "Of those ports' banks", "LUT / DSP / BRAM / URAM, %"
-    )
+    header("Routine", "Size", "Ports", "GB/s, modelled", "Of those ports' banks", AREA)
     jobs = [(name, pattern, "", 1 << 24, 0) for name, (pattern, _) in VECTOR_ROUTINES.items()]
     for name, (pattern, flags) in PRODUCTS.items():
         sizes = [(1 << 22, 1), (1 << 20, 32)] if "k" in pattern.split() else [(8192, 0)]
@@ -142,25 +114,19 @@ def host_times(dtype):
 
         def call(n, name=name, pattern=pattern):
             given = arguments(pattern, n, 32, lambda shape: np.ones(shape, dtype))
-            started = time.process_time()
-            getattr(blas, name)(*given, units=1)
-            return time.process_time() - started
+            return timed(getattr(blas, name), *given, units=1)[1]
 
-        first, again = call(64), call(65)
-        n = (
-            1 << 22
-            if name in VECTOR_ROUTINES
-            else 4000
-            if name == "tbsv"
-            else 1 << 16
-            if "k" in pattern
-            else 2000
-        )
-        (
-            call(n - 1),
-            call(n - 2),
-        )  # for the optimised code, and with another size so that no timing is recalled
-        row(name, shown(first), shown(again), f"{elements(name, pattern, n, 32) / call(n) / 1e6:,.0f} M")
+        first, again, n = call(64), call(65), simulated_size(name, pattern)
+        *_, seconds = map(call, (n - 1, n - 2, n))  # until the code is optimised, and recalling no timing
+        row(name, shown(first), shown(again), f"{elements(name, pattern, n, 32) / seconds / 1e6:,.0f} M")
+
+
+def simulated_size(name, pattern):
+    if name in VECTOR_ROUTINES:
+        return 1 << 22
+    if "k" in pattern.split():
+        return 4000 if name in SOLVES else 1 << 16
+    return 2000
 
 
 def main():
@@ -168,14 +134,11 @@ def main():
     parser.add_argument("--float64", action="store_true")
     parser.add_argument("--all", action="store_true")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        blas.axpy_dot([1.0], [1.0], [1.0])  # loads the timing engine, which the cache holds too
-        os.environ["HEADRACE_CACHE"] = folder
+    with empty_cache():
         for table in (host_times, targets, bandwidths, fusion):
             table(np.float64 if options.float64 else np.float32)
-        if options.all:
-            del sys.argv[1:]
-            runpy.run_module("benchmarks.gemm", run_name="__main__")
+        for table in gemm.TABLES if options.all else ():
+            table()
 
 
 if __name__ == "__main__":

@@ -1,21 +1,19 @@
 """BLAS level 3 and LU against their targets, and the published GEMM sizes: `python -m benchmarks.gemm`.
 
-Device figures are modelled, at 250 MHz. First calls and simulation rates are timed on this host.
+Device figures are modelled, at 250 MHz. First calls and simulation rates use processor time.
 """
 
-import os
-import tempfile
 from functools import partial
 
 import numpy as np
 
 import headrace as hr
-from benchmarks.measuring import once, shown
+from benchmarks.measuring import shown
+from benchmarks.tables import AREA, BOARD, area, empty_cache, header, print_tables, row, timed, verdict
 from headrace.kernels import blas, lapack
 from headrace.kernels.blas.cores import choose_core
 
 N = 4096
-BOARD = {"clock_mhz": 250, "estimate": True}
 ROUTINES = {  # a call on a square matrix, its operations over n**3, and its target as a share of gemm's rate
     "gemm": (lambda a, **settings: blas.gemm(1, a, a, **settings), 2, None),
     "symm": (lambda a, **settings: blas.symm(1, a, a, **settings), 2, 0.9),
@@ -39,30 +37,8 @@ PUBLISHED = {
 }
 
 
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
-def area(run):
-    """The share of each resource that the run's kernels take together."""
-    reports = {each.report.kernel: each.report for each in getattr(run, "runs", [run])}.values()
-    for kind in "dsp", "lut", "bram18", "uram":
-        used = sum(getattr(report.resources, kind) for report in reports)
-        yield f"{used / getattr(run.report.available, kind):.0%}"
-
-
-def verdict(target, is_met):
-    return f"{target}, {'met' if is_met else 'missed'}"
-
-
 def whole_device():
-    header("Routine", "Device", "GFLOP/s", "Share", "Target", "DSP", "LUT", "BRAM", "URAM")
+    header("Routine", "Device", "GFLOP/s", "Share", "Target", AREA)
     a, rates = hr.like((N, N), hr.f32), {}
     for device, target in GEMM_TARGETS.items():
         run = blas.gemm(1, a, a, device=device, **BOARD)
@@ -70,14 +46,14 @@ def whole_device():
         core = choose_core(a.dtype, N**3, {"device": device})["core"]
         busy = N**3 / core.multipliers / run.cycles
         share = f"{core.multipliers:,} multipliers, {busy:.1%} busy"
-        is_met = rates[device] >= target and busy >= 0.95
-        row("gemm", device, f"{rates[device]:.0f}", share, verdict(f"{target} and 95%", is_met), *area(run))
+        outcome = f"{target}, {verdict(rates[device], target)}; 95%, {verdict(busy, 0.95)}"
+        row("gemm", device, f"{rates[device]:.0f}", share, outcome, area(run))
     for name, (call, operations, target) in list(ROUTINES.items())[1:]:
         run = call(a, **BOARD)
         rate = operations * N**3 / run.seconds / 1e9
         share = rate / rates["u280"]
-        outcome = verdict(f"{target:.0%}", share >= target) if target else ""
-        row(name, "u280", f"{rate:.0f}", f"{share:.0%} of gemm", outcome, *area(run))
+        outcome = f"{target:.0%}, {verdict(share, target)}" if target else ""
+        row(name, "u280", f"{rate:.0f}", f"{share:.0%} of gemm", outcome, area(*getattr(run, "runs", [run])))
 
 
 def published_sizes():
@@ -90,7 +66,7 @@ def published_sizes():
         row(f"{2 * n} x {n} by {n} x {n}", shown(small.seconds), theirs[0], shown(large.seconds), theirs[1])
 
 
-def on_this_host():
+def host_times():
     """gemm, symm, trmm and syrk share a kernel, so only the first of them compiles."""
     header(
         "Routine",
@@ -102,18 +78,12 @@ def on_this_host():
     rng = np.random.default_rng(0)
     small, large = (rng.random((n, n), np.float32) + np.eye(n, dtype=np.float32) * n for n in (32, 1024))
     for name, (call, operations, _) in ROUTINES.items():
-        times = [once(partial(call, a)) for a in (small, large, large)]
+        times = [timed(call, a)[1] for a in (small, large, large)]
         row(name, *map(shown, times), f"{operations * len(large) ** 3 / times[-1] / 1e9:.1f}")
 
 
-def main():
-    with tempfile.TemporaryDirectory() as cache:
-        blas.scal(1, [1.0])  # loads the timing engine, which the cache holds too
-        os.environ["HEADRACE_CACHE"] = cache
-        on_this_host()
-        whole_device()
-        published_sizes()
-
+TABLES = host_times, whole_device, published_sizes
 
 if __name__ == "__main__":
-    main()
+    with empty_cache():
+        print_tables(*TABLES)

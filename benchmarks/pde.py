@@ -1,20 +1,19 @@
 """ADI and local volatility against their targets, and against a real board: `python -m benchmarks.pde`.
 
 Our device figures are modelled, for a U280. The published ones were measured by Kamalakkannan, Mudalige,
-Reguly and Fahmy (ICS 2022), and are read from their charts to about 2 %. Host times are taken here.
+Reguly and Fahmy (ICS 2022), and are read from their charts to about 2 %. Host times are processor time.
 """
 
-import argparse
 import math
 import statistics
-import time
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 import headrace as hr
-from benchmarks.measuring import once, shown
+from benchmarks.measuring import shown
+from benchmarks.tables import AREA, area, header, print_tables, row, timed, verdict
 from headrace.kernels.pde import adi_design, adi_heat, local_volatility
 
 
@@ -66,23 +65,8 @@ OPTION_SECONDS = {
 }
 
 
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
 def sides(mesh):
     return " x ".join(map(str, mesh))
-
-
-def shares(report):
-    used, available = report.resources, report.available
-    return [f"{getattr(used, n) / getattr(available, n):.0%}" for n in ("lut", "dsp", "bram18", "uram")]
 
 
 def modelled(build, mesh, batch, **settings):
@@ -90,10 +74,7 @@ def modelled(build, mesh, batch, **settings):
 
 
 def targets():
-    header(
-        "Job", "Lanes x chain x units", "G point-steps/s, modelled", "Target", "Published, measured",
-        "LUT", "DSP", "BRAM", "URAM",
-    )  # fmt: skip
+    header("Job", "Lanes x chain x units", "G point-steps/s, modelled", "Target", "Published, measured", AREA)
     for build in BUILDS:
         mesh, batch = build.meshes[-1], max(build.measured)
         design = adi_design(hr.like((batch, *mesh), build.dtype), build.steps, len(mesh))
@@ -103,9 +84,9 @@ def targets():
             f"{build.name}, {sides(mesh)}, batch {batch}",
             sides((design.lanes, design.chain, design.units)),
             f"{work / seconds:.1f}",
-            f"{build.target:.4g}, {'met' if work / seconds >= build.target else 'missed'}",
+            f"{build.target:.4g}, {verdict(work / seconds, build.target)}",
             f"{work / build.measured[batch][-1]:.1f}",
-            *shares(run.report),
+            area(run),
         )
 
 
@@ -132,14 +113,14 @@ def options():
     for mesh, steps in (*OPTION_SECONDS, ((200, 100), 200)):
         price = local_volatility(100, 100, 1, **HESTON, mesh=mesh, steps=steps).value.price
         row(sides(mesh), steps, f"{price:.6f}", f"{price - 8.894869:+.4f}")
-    header("Modelled / measured ms", "Batch 30", "Batch 300", "Batch 3000", "LUT", "DSP", "BRAM", "URAM")
+    header("Modelled / measured ms", "Batch 30", "Batch 300", "Batch 3000", AREA)
     for (mesh, steps), measured in OPTION_SECONDS.items():
         cells = []  # each step reads its own leverage, so the simulator cannot skip any: one stands for all
         for batch, seconds in measured.items():
             design = {"mesh": mesh, "steps": 1, "units": 3, "clock_mhz": 250}
             run = local_volatility(np.full(batch, 100), 100, 1, **HESTON, **design, estimate=True)
             cells.append(f"{1e3 * run.seconds * steps:.1f} / {1e3 * seconds:g}")
-        row(f"{sides(mesh)}, {steps} steps", *cells, *shares(run.report))
+        row(f"{sides(mesh)}, {steps} steps", *cells, area(run))
 
 
 def host():
@@ -154,17 +135,10 @@ def host():
         ),
     }
     for name, (points, job) in jobs.items():
-        first = once(lambda job=job: job(1))
+        _, first = timed(job, 1)
         job(50)  # long enough for the optimised code to take over
-        started = time.process_time()
-        job(51)
-        row(name, shown(first), f"{51 * points / (time.process_time() - started) / 1e6:.1f}")
+        row(name, shown(first), f"{51 * points / timed(job, 51)[1] / 1e6:.1f}")
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (host, targets, board, options)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=tables)
-    given = parser.parse_args()
-    for name in [given.only] if given.only else tables:
-        tables[name]()
+    print_tables(host, targets, board, options)

@@ -3,7 +3,8 @@
 import numpy as np
 
 import headrace as hr
-from benchmarks.spmv import MATRICES, with_lengths
+from benchmarks.spmv import with_lengths
+from benchmarks.tables import MATRICES
 from headrace import f32, i32
 from headrace.kernels import sparse
 

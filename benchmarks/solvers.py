@@ -1,20 +1,16 @@
-"""The tables of docs/solvers.md: `python -m benchmarks.solvers [sptrsv designs cg real host]`."""
-
-import sys
-import time
-from pathlib import Path
+"""The tables of docs/solvers.md: `python -m benchmarks.solvers [triangles designs real host gradients]`."""
 
 import numpy as np
 from scipy import sparse
 from scipy.io import mmread
 
 import headrace as hr
+from benchmarks.tables import MATRICES, header, print_tables, row, timed
 from headrace.kernels.sparse import cg, cg_system, level_sets, sptrsv
 from headrace.kernels.sparse.triangular.lanes import best_shape
 from headrace.kernels.sparse.triangular.packing import pack
 
 MHZ = 250
-MATRICES = Path(__file__).resolve().parents[2] / "shared" / "data" / "matrices"
 
 # Rows, nonzeros and levels from the paper's Table 1, and its best milliseconds from Table 6.
 TRIANGLES = {
@@ -70,12 +66,6 @@ def definite(rows, nnz):
     return sparse.csr_array(both + sparse.diags_array(-1.01 * both.sum(axis=1)))
 
 
-def timed(work, *arguments, **settings):
-    """The result, and the processor's seconds."""
-    started = time.process_time()
-    return work(*arguments, **settings), time.process_time() - started
-
-
 def solved(matrix, sets, **settings):
     b = np.ones(sets.rows, matrix.dtype)
     run, seconds = timed(sptrsv, sets, b, clock_mhz=MHZ, **settings)
@@ -83,27 +73,17 @@ def solved(matrix, sets, **settings):
     return run, seconds
 
 
-def area(run):
+def resources(run):
     used = run.report.resources
     return f"{used.lut / 1000:.0f}k, {used.dsp}, {used.bram18}, {used.uram}", len(run.ports)
 
 
-def line(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells):
-    print()
-    line(*cells)
-    print("|---" * len(cells) + "|")
-
-
-AREA = "LUT, DSP, BRAM18, URAM", "Ports"
+RESOURCES = "LUT, DSP, BRAM18, URAM", "Ports"
 HOST = "First call, s", "Simulated, M nonzeros/s"
 
 
-def sptrsv_table():
-    heading(
+def triangles():
+    header(
         "Sized as",
         "Nonzeros",
         "Levels",
@@ -112,7 +92,7 @@ def sptrsv_table():
         "Ours, ms",
         "Banded, ms",
         "Cycles",
-        *AREA,
+        *RESOURCES,
         *HOST,
     )
     for name, (rows, nnz, levels, published) in TRIANGLES.items():
@@ -122,36 +102,36 @@ def sptrsv_table():
         (run, first), (_, again) = solved(matrix, sets), solved(matrix, sets)
         times = published / 25, run.seconds * 1e3, solved(banded, level_sets(banded))[0].seconds * 1e3
         sizes, host = (name, f"{nnz:,}", f"{levels:,}"), (f"{first:.1f}", f"{nnz / again / 1e6:.0f}")
-        line(*sizes, published, *(f"{ms:.3f}" for ms in times), f"{run.cycles:,}", *area(run), *host)
+        row(*sizes, published, *(f"{ms:.3f}" for ms in times), f"{run.cycles:,}", *resources(run), *host)
 
 
-def designs_table():
-    heading("Sized as", *(f"`{design}`" for design in DESIGNS))
+def designs():
+    header("Sized as", *(f"`{design}`" for design in DESIGNS))
     for name in ("bcsstm35", "chipcool0", "gyro_k", "TSOPF_RS_b162_c4"):
         matrix = layered(*TRIANGLES[name][:3])
         sets = level_sets(matrix)
         runs = (solved(matrix, sets, design=design, **sizes)[0] for design, sizes in DESIGNS.items())
-        line(name, *(f"{run.seconds * 1e3:.3g}" for run in runs))
+        row(name, *(f"{run.seconds * 1e3:.3g}" for run in runs))
 
 
-def cg_line(name, matrix, **settings):
+def cg_row(name, matrix, **settings):
     system, b = cg_system(matrix, clock_mhz=MHZ), matrix @ np.cos(np.arange(matrix.shape[0]))
     _, first = timed(cg, system, b, rtol=0.5, clock_mhz=MHZ, **settings)
     run, again = timed(cg, system, b, rtol=1e-8, clock_mhz=MHZ, **settings)
     count = run.value.iterations
     rates = f"{run.seconds / count * 1e3:.4f}", f"{2 * matrix.nnz * count / run.seconds / 1e9:.2f}"
     host = f"{first:.1f}", f"{matrix.nnz * count / again / 1e6:.0f}"
-    line(name, f"{matrix.nnz:,}", f"{count:,}", *rates, *area(run), *host)
+    row(name, f"{matrix.nnz:,}", f"{count:,}", *rates, *resources(run), *host)
 
 
-def cg_table():
-    heading("Matrix", "Nonzeros", "Iterations", "ms each", "GFLOP/s", *AREA, *HOST)
+def gradients():
+    header("Matrix", "Nonzeros", "Iterations", "ms each", "GFLOP/s", *RESOURCES, *HOST)
     matrix = definite(17_361, 1_021_159)
-    cg_line("sized as gyro_k", matrix)
-    cg_line("the same, `on_chip=False`", matrix, on_chip=False)
+    cg_row("sized as gyro_k", matrix)
+    cg_row("the same, `on_chip=False`", matrix, on_chip=False)
     for name, matrix in real_matrices():
         if name in DEFINITE:
-            cg_line(name, matrix)
+            cg_row(name, matrix)
 
 
 def real_matrices():
@@ -162,15 +142,15 @@ def real_matrices():
             yield path.name.removesuffix(".mtx.gz"), sparse.csr_array(matrix, dtype=np.float64)
 
 
-def real_table():
-    heading("Matrix", "Nonzeros", "Levels", "Cycles", "µs", "GFLOP/s")
+def real():
+    header("Matrix", "Nonzeros", "Levels", "Cycles", "µs", "GFLOP/s")
     for name, whole in real_matrices():
         strict = sparse.tril(whole, -1)
         matrix = (strict + sparse.diags_array(1 + abs(strict).sum(axis=1))).astype(np.float32)
         sets = level_sets(matrix)
         run, _ = solved(matrix, sets)
         rates = f"{run.seconds * 1e6:.1f}", f"{2 * sets.nnz / run.seconds / 1e9:.2f}"
-        line(name, f"{sets.nnz:,}", sets.count, f"{run.cycles:,}", *rates)
+        row(name, f"{sets.nnz:,}", sets.count, f"{run.cycles:,}", *rates)
 
 
 def prepared(matrix):
@@ -179,22 +159,13 @@ def prepared(matrix):
     return analysis, choosing + timed(pack, sets, shape, matrix.dtype, np.dtype(np.int16), 48, 9)[1]
 
 
-def host_table():
-    heading("10 M nonzeros in", "Levels", "Analysis, s", "Packing, s")
+def host():
+    header("10 M nonzeros in", "Levels", "Analysis, s", "Packing, s")
     for rows, levels in ((30_000, 100), (500_000, 100), (500_000, 100_000)):
         matrix = layered(rows, 10_000_000, levels)
         analysis, packing = np.median([prepared(matrix) for _ in range(3)], axis=0)
-        line(f"{rows:,} rows", f"{levels:,}", f"{analysis:.2f}", f"{packing:.2f}")
+        row(f"{rows:,} rows", f"{levels:,}", f"{analysis:.2f}", f"{packing:.2f}")
 
-
-TABLES = {
-    "sptrsv": sptrsv_table,
-    "designs": designs_table,
-    "cg": cg_table,
-    "real": real_table,
-    "host": host_table,
-}
 
 if __name__ == "__main__":
-    for table in sys.argv[1:] or TABLES:
-        TABLES[table]()
+    print_tables(triangles, designs, real, host, gradients)

@@ -1,18 +1,15 @@
 """The tables of docs/spmv.md: `python -m benchmarks.spmv [targets designs real largest]`."""
 
 import resource
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
+from benchmarks.tables import AREA, MATRICES, area, header, print_tables, row, timed
 from headrace.cli.spmv_job import count_wrong_rows
 from headrace.kernels.sparse import pack, read_matrix, spmv
 
 MHZ = 250
-MATRICES = Path(__file__).resolve().parents[2] / "shared" / "data" / "matrices"
 
 DESIGNS = [
     ("work_items", {"block": 1, "units": 1, "unroll": 1, "lanes": 1}),
@@ -58,36 +55,15 @@ def banded(rows, per_row, reach):
     return sparse.csr_array((random.random(columns.size), columns.ravel(), indptr), shape=(rows, rows))
 
 
-def timed(work):
-    """The result, and the CPU's seconds."""
-    started = time.process_time()
-    return work(), time.process_time() - started
-
-
 def checked(a, *design, packed=None, **settings):
     x = np.random.default_rng(2).uniform(-1, 1, a.shape[1]).astype(a.dtype)
-    run, seconds = timed(lambda: spmv(packed or a, x, *design, clock_mhz=MHZ, **settings))
+    run, seconds = timed(spmv, packed or a, x, *design, clock_mhz=MHZ, **settings)
     assert count_wrong_rows(a, x, run.value) == 0
     return run, seconds
 
 
 def gflops(a, run):
     return f"{2 * a.nnz / run.seconds / 1e9:.3g}"
-
-
-def shares(run):
-    used, available = run.report.resources, run.report.available
-    names = "lut", "dsp", "bram18", "uram"
-    return ", ".join(f"{100 * getattr(used, name) / getattr(available, name):.0f}" for name in names)
-
-
-def table(*names):
-    row(*names)
-    print("|---" * len(names) + "|")
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def targets():
@@ -99,29 +75,29 @@ def targets():
         "float32, power law 1.1, trans5's size": (lambda: power_law(116_835, 749_800, 1.1), 37),
     }
     times = "Packing, first and again", "Product, first and again"
-    table("Matrix", "Rows", "Nonzeros", "Longest row", "GFLOP/s", "Target", "% LUT, DSP, BRAM, URAM", *times)
+    header("Matrix", "Rows", "Nonzeros", "Longest row", "GFLOP/s", "Target", AREA, *times)
     for name, (make, target) in jobs.items():
         a = make()
-        (_, cold), (packed, warm) = (timed(lambda a=a: pack(a, clock_mhz=MHZ)) for _ in range(2))
+        (_, cold), (packed, warm) = (timed(pack, a, clock_mhz=MHZ) for _ in range(2))
         (_, first), (run, again) = (checked(a, packed=packed) for _ in range(2))
         sizes = (f"{size:,}" for size in (a.shape[0], a.nnz, np.diff(a.indptr).max()))
         speed = f"{first:.1f} s, {again:.2f} s ({a.nnz / again / 1e6:.0f} M nonzeros/s)"
-        row(name, *sizes, gflops(a, run), target, shares(run), f"{cold:.2f} s, {warm:.2f} s", speed)
+        row(name, *sizes, gflops(a, run), target, area(run), f"{cold:.2f} s, {warm:.2f} s", speed)
 
 
 def designs():
     a = with_lengths(np.full(20_000, 44), np.float64)
-    table("Design", "Parameters", "GFLOP/s", "Over the line above", "% LUT, DSP, BRAM, URAM", "First call")
+    header("Design", "Parameters", "GFLOP/s", "Over the line above", AREA, "First call")
     previous = None
     for design, settings in DESIGNS:
         run, seconds = checked(a, design, **settings)
         stated = ", ".join(f"{name}={value}" for name, value in settings.items())
         gain, previous = f"{previous.cycles / run.cycles:.2f}x" if previous else "", run
-        row(design, stated, gflops(a, run), gain, shares(run), f"{seconds:.1f} s")
+        row(design, stated, gflops(a, run), gain, area(run), f"{seconds:.1f} s")
 
 
 def real():
-    table("Matrix", "Rows", "Nonzeros", "`csr` cycles", "GFLOP/s", "`channels` cycles", "GFLOP/s")
+    header("Matrix", "Rows", "Nonzeros", "`csr` cycles", "GFLOP/s", "`channels` cycles", "GFLOP/s")
     for path in sorted(MATRICES.glob("*.mtx.gz")):
         a = read_matrix(path)
         if a.dtype.kind != "c":
@@ -135,19 +111,14 @@ def largest():
     """The size of OOPS's CUBE_5M. It needs about 8 GB, so it runs only when it is named."""
     a = banded(5_317_443, 42, 200_000)
     x = np.random.default_rng(2).random(a.shape[1])
-    packed, packing = timed(lambda: pack(a, clock_mhz=MHZ))
-    run, simulating = timed(lambda: spmv(packed, x))
+    packed, packing = timed(pack, a, clock_mhz=MHZ)
+    run, simulating = timed(spmv, packed, x)
     assert np.allclose(run.value, a @ x, rtol=1e-12)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    table("Nonzeros", "Modelled time", "GFLOP/s", "Packing", "Simulating", "Peak memory")
+    header("Nonzeros", "Modelled time", "GFLOP/s", "Packing", "Simulating", "Peak memory")
     times = f"{packing:.0f} s", f"{simulating:.0f} s", f"{peak:.1f} GiB"
     row(f"{a.nnz:,}", f"{run.seconds * 1e3:.1f} ms", gflops(a, run), *times)
 
 
 if __name__ == "__main__":
-    tables = {each.__name__: each for each in (targets, designs, real, largest)}
-    for name in sys.argv[1:] or ("targets", "designs", "real"):
-        if name not in tables:
-            sys.exit(f"there is no table {name!r}: choose from {', '.join(tables)}")
-        tables[name]()
-        print()
+    print_tables(targets, designs, real, if_named=[largest])

@@ -1,16 +1,16 @@
 """Stencils against their targets, and the latency model's error: `python -m benchmarks.stencil`.
 
-Device figures are modelled, for a U280 at 250 MHz. First calls and simulation rates are timed on this host.
+Device figures are modelled, for a U280 at 250 MHz. First calls and simulation rates use processor time.
 """
 
 import math
-import time
 from functools import partial
 
 import numpy as np
 
 import headrace as hr
-from benchmarks.measuring import once, shown
+from benchmarks.measuring import shown
+from benchmarks.tables import AREA, BOARD, area, header, print_tables, row, timed
 from headrace.kernels import stencil
 
 WEIGHTS = [0.79, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06]
@@ -41,40 +41,42 @@ def updates(function, shape, steps):
     return math.prod(shape[:-dims]) * math.prod(size - 2 for size in shape[-dims:]) * steps
 
 
-def row(name, function, shape, steps, target, peak):
-    started = time.process_time()
-    run = function(hr.like(shape, np.float32), steps, clock_mhz=250, estimate=True)
-    design, used, available = run.design, run.report.resources, run.report.available
-    tile = f"{design.rows} x " * (design.rows > 1) + str(design.columns) if design.is_tiled else ""
-    shares = (getattr(used, kind) / getattr(available, kind) for kind in ("lut", "dsp", "bram18", "uram"))
-    return [
-        name,
-        f"{updates(function, shape, steps) / run.cycles:.3g}",
-        target,
-        peak,
-        f"{design.lanes} x {design.chain}",
-        tile,
-        ", ".join(f"{100 * share:.0f}" for share in shares),
-        f"{100 * (run.model_cycles / run.cycles - 1):+.1f} %",
-        shown(time.process_time() - started),
-    ]
+def targets():
+    header(
+        "Job",
+        "Updates a cycle",
+        "Target",
+        "Release's peak",
+        "V x p",
+        "Tile",
+        AREA,
+        "Model's error",
+        "First estimate",
+    )
+    for name, function, shape, steps, target, peak in JOBS:
+        run, seconds = timed(function, hr.like(shape, np.float32), steps, **BOARD)
+        design, rate = run.design, f"{updates(function, shape, steps) / run.cycles:.3g}"
+        tile = f"{design.rows} x " * (design.rows > 1) + str(design.columns) if design.is_tiled else ""
+        error = f"{100 * (run.model_cycles / run.cycles - 1):+.1f} %"
+        row(
+            name,
+            rate,
+            target,
+            peak,
+            f"{design.lanes} x {design.chain}",
+            tile,
+            area(run),
+            error,
+            shown(seconds),
+        )
 
 
-def show(cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def main():
-    heads = ["Job", "Updates a cycle", "Target", "Release's peak", "V x p", "Tile", "LUT, DSP, BRAM, URAM %"]
-    show([*heads, "Model's error", "First estimate"])
-    print("|---" * 9 + "|")
-    for job in JOBS:
-        show(row(*job))
+def host():
     u = np.random.default_rng(0).random((400, 400), np.float32)
-    first, again = (once(lambda: stencil.poisson2d(u, 100)) for _ in range(2))
+    first, again = (timed(stencil.poisson2d, u, 100)[1] for _ in range(2))
     rate = u.size * 100 / again / 1e6
     print(f"\nPoisson 400², 100 steps: first call {shown(first)}, then {rate:.0f} million updates a second")
 
 
 if __name__ == "__main__":
-    main()
+    print_tables(targets, host)

@@ -1,21 +1,17 @@
 """The tridiagonal solvers against their targets: `python -m benchmarks.tridiagonal`.
 
-Device figures are modelled, for a U280 at 250 MHz. First calls and simulation rates are timed on this host.
+Device figures are modelled, for a U280 at 250 MHz. First calls and simulation rates use processor time.
 """
 
 import math
-import os
-import tempfile
 
 import numpy as np
 
 import headrace as hr
-from benchmarks.blas import BANK, BOARD, area, header, row, verdict
-from benchmarks.measuring import once, shown
+from benchmarks.measuring import shown
+from benchmarks.tables import AREA, BANK, BOARD, area, empty_cache, header, print_tables, row, timed, verdict
 from headrace.kernels.tridiagonal import solve
 from headrace.kernels.tridiagonal.methods import METHODS
-
-AREA = "LUT / DSP / BRAM / URAM, %"
 
 
 def estimate(shape, axis=-1, method=None, dtype=np.float32, **design):
@@ -69,20 +65,13 @@ def host_times():
 
         def call(*shape, method=method):
             d = np.ones(shape, np.float32)
-            return once(lambda: solve(-1, 4, -1, d, method=method, units=1))
+            return timed(solve, -1, 4, -1, d, method=method, units=1)[1]
 
         first, again = call(8, 100), call(9, 100)
         *_, seconds = (call(4000 + more, 256) for more in range(3))  # until the code is optimised
         row(method, shown(first), shown(again), f"{4002 * 256 / seconds / 1e6:.1f} M")
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder:
-        solve(1, 4, 1, np.ones(2))  # loads the timing engine, which the cache holds too
-        os.environ["HEADRACE_CACHE"] = folder
-        for table in host_times, targets, axes, long_systems:
-            table()
-
-
 if __name__ == "__main__":
-    main()
+    with empty_cache():
+        print_tables(host_times, targets, axes, long_systems)
