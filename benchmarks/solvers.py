@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.io import mmread
 
 import headrace as hr
-from benchmarks.tables import MATRICES, header, print_tables, row, timed
+from benchmarks.tables import header, matrix_files, print_tables, row, timed
 from headrace.kernels.sparse import cg, cg_system, level_sets, sptrsv
 from headrace.kernels.sparse.triangular.lanes import best_shape
 from headrace.kernels.sparse.triangular.packing import pack
@@ -136,7 +136,7 @@ def gradients():
 
 def real_matrices():
     """Those that are square, sparse and real."""
-    for path in sorted(MATRICES.glob("*.mtx.gz")):
+    for path in matrix_files():
         matrix = mmread(path)
         if sparse.issparse(matrix) and matrix.shape[0] == matrix.shape[1] and matrix.dtype.kind != "c":
             yield path.name.removesuffix(".mtx.gz"), sparse.csr_array(matrix, dtype=np.float64)

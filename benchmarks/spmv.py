@@ -5,7 +5,7 @@ import resource
 import numpy as np
 from scipy import sparse
 
-from benchmarks.tables import AREA, MATRICES, area, header, print_tables, row, timed
+from benchmarks.tables import AREA, area, header, matrix_files, print_tables, row, timed
 from headrace.cli.spmv_job import count_wrong_rows
 from headrace.kernels.sparse import pack, read_matrix, spmv
 
@@ -98,7 +98,7 @@ def designs():
 
 def real():
     header("Matrix", "Rows", "Nonzeros", "`csr` cycles", "GFLOP/s", "`channels` cycles", "GFLOP/s")
-    for path in sorted(MATRICES.glob("*.mtx.gz")):
+    for path in matrix_files():
         a = read_matrix(path)
         if a.dtype.kind != "c":
             a = a.astype(np.float64)

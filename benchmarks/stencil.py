@@ -42,33 +42,15 @@ def updates(function, shape, steps):
 
 
 def targets():
-    header(
-        "Job",
-        "Updates a cycle",
-        "Target",
-        "Release's peak",
-        "V x p",
-        "Tile",
-        AREA,
-        "Model's error",
-        "First estimate",
-    )
+    rates = "Updates a cycle", "Target", "Release's peak"
+    header("Job", *rates, "V x p", "Tile", AREA, "Model's error", "First estimate")
     for name, function, shape, steps, target, peak in JOBS:
         run, seconds = timed(function, hr.like(shape, np.float32), steps, **BOARD)
         design, rate = run.design, f"{updates(function, shape, steps) / run.cycles:.3g}"
         tile = f"{design.rows} x " * (design.rows > 1) + str(design.columns) if design.is_tiled else ""
         error = f"{100 * (run.model_cycles / run.cycles - 1):+.1f} %"
-        row(
-            name,
-            rate,
-            target,
-            peak,
-            f"{design.lanes} x {design.chain}",
-            tile,
-            area(run),
-            error,
-            shown(seconds),
-        )
+        size = f"{design.lanes} x {design.chain}"
+        row(name, rate, target, peak, size, tile, area(run), error, shown(seconds))
 
 
 def host():

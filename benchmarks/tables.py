@@ -41,6 +41,12 @@ def area(*runs):
     return " / ".join(map(percent, ("lut", "dsp", "bram18", "uram")))
 
 
+def matrix_files():
+    if not MATRICES.is_dir():
+        print(f"The real matrices are left out, since there is no {MATRICES}", file=sys.stderr)
+    return sorted(MATRICES.glob("*.mtx.gz"))
+
+
 def timed(work, *arguments, **settings):
     """The result, and the processor's seconds."""
     started = time.process_time()
