@@ -267,3 +267,15 @@ def test_nested_swaps_build_each_order_of_the_arrays_once():
 @fails("x.1. > 0: got -2", ramp(4))
 def test_an_assertions_message_shows_the_element_that_it_tested(x: i32[:]):
     assert x[1] > 0, f"got {x[1]}"  # here
+
+
+@pytest.mark.parametrize("early", [0, 1])
+def test_arithmetic_on_a_fixed_size_argument_may_be_returned(early):
+    @hr.kernel
+    def computed(x: f32[4], early: int):
+        if early:
+            return x * 2, 0
+        x[0] = 9
+        return x + 1, 1
+
+    assert_agree(computed, np.arange(4, dtype=np.float32), early, csim=False)

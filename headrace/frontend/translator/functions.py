@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from headrace.frontend import limits
 from headrace.frontend.fixed.scalars import sized_type
-from headrace.frontend.translator import flow, inlining, packing
+from headrace.frontend.translator import flow, inlining, packing, vectors
 from headrace.frontend.translator.blocks import finished
 from headrace.frontend.translator.context import Context, Env, Unreachable
 from headrace.frontend.translator.numbers import expr_of, type_of
@@ -25,7 +25,7 @@ def translate_body(cx: Context, arguments: Env) -> tuple[Body, tuple[Var, ...], 
         value = None
     if value is None:
         return finished(code.root, (), code.flags), (), None
-    whole, scalars = _flattened(cx, value)
+    whole, scalars = _flattened(cx, vectors.settled(cx, value, "result"))
     results: dict[Var, None] = {}
     for expr in scalars:
         is_usable = expr not in code.parameters and expr not in results
