@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Literal
 
 from headrace.ir.types import Memory, OffChip, OnChip, Partition
@@ -34,14 +35,18 @@ def complete(dim: int | None = None) -> PartitionMarker:
 def axi(
     *,
     bundle: str | None = None,
-    bank: str | None = None,
+    bank: str | int | None = None,
     width: int | None = None,
     latency: int | None = None,
     burst: int | None = None,
     outstanding: int | None = None,
 ) -> OffChip:
-    """Puts an argument behind an AXI master. `width` is in bits, and `burst` in beats."""
-    return OffChip(bundle, bank, width, latency, burst, outstanding)
+    """Puts an argument behind an AXI master. `width` is in bits, and `burst` in beats.
+
+    `bank` is a name such as "HBM[3]", or the number of a bank of the device's main memory.
+    """
+    name: Any = str(bank) if isinstance(bank, Integral) and not isinstance(bank, bool) else bank
+    return OffChip(bundle, name, width, latency, burst, outstanding)
 
 
 def ram(ports: int = 2) -> OnChip:
@@ -126,5 +131,5 @@ def _checked_axi(port: OffChip) -> OffChip:
         setting("width", 8, 1024, power_of_two=True),
         setting("latency", 0, 1 << 16),
         setting("burst", 1, 256, power_of_two=True),
-        setting("outstanding", 1, 1 << 10),
+        setting("outstanding", 1, 256),
     )

@@ -51,10 +51,19 @@ class Banks:
         order = sorted(demands, key=lambda key: (not demands[key].bank, -(demands[key].size // smallest)))
         chosen = {}
         for key in order:
-            chosen[key] = demands[key].bank or self._emptiest(demands[key])
+            chosen[key] = self._named(demands[key].bank) or self._emptiest(demands[key])
             if not self._take(chosen[key], demands[key]):
                 self.overfull.append(key)
         return chosen
+
+    def _named(self, bank: str | None) -> str | None:
+        """A number stands for that bank of the main memory."""
+        if bank is None or not bank.isdecimal():
+            return bank
+        systems = self.target.device.memories
+        if systems and int(bank) < systems[0].banks:
+            return _spelled(systems[0], range(int(bank), int(bank) + 1))
+        return bank if systems else f"DDR[{bank}]"
 
     def _emptiest(self, demand: Demand) -> str:
         systems = self.target.device.memories

@@ -1,7 +1,7 @@
 """Binding a call's values, and what is refused."""
 
 import warnings
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pytest
@@ -142,3 +142,13 @@ def test_unread_tokens_of_an_input_are_warned_of(lanes):
         assert caught[0].filename == __file__ and y.tolist() == x[:7].tolist()
         with warnings.catch_warnings(action="error"):
             call(x[:7], y)
+
+
+def test_a_bank_may_be_a_number():
+    @hr.kernel
+    def clear(x: Annotated[f32[:], hr.axi(bank=3)]):
+        x[0] = 0
+
+    assert "HBM[3]" in clear.ir() and "DDR[3]" in clear.configure(device="u250").ir()
+    with pytest.raises(hr.CompileError, match="has no memory bank '3'"):
+        clear.configure(device="pynq-z2").ir()
