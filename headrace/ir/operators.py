@@ -98,26 +98,10 @@ def _dividing(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return lambda a, b: None if isinstance(b, int | np.integer) and b == 0 else function(a, b)
 
 
-HALF_OPERATORS = frozenset(
-    {
-        "add",
-        "sub",
-        "mul",
-        "div",
-        "neg",
-        "select",
-        "cast",
-        "bitcast",
-        "min",
-        "max",
-        "eq",
-        "ne",
-        "lt",
-        "le",
-        "gt",
-        "ge",
-    }
-)
+HALF_OPERATORS = frozenset({
+    "add", "sub", "mul", "div", "neg", "select", "cast", "bitcast", "min", "max",
+    "eq", "ne", "lt", "le", "gt", "ge",
+})  # fmt: skip
 """Those that back ends have for f16. NumPy computes the others in f32, and so does the front end."""
 
 LIBRARY_FUNCTIONS = {

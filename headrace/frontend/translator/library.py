@@ -20,6 +20,7 @@ from headrace.frontend.translator import (
     arithmetic,
     attributes,
     comparisons,
+    float_functions,
     holding,
     iterables,
     iteration,
@@ -111,12 +112,7 @@ def _is_pure(function: Any) -> bool:
     name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
     if name in _PURE_BUILTINS and function is getattr(builtins, name):
         return True
-    if isinstance(owner, FixedType | FixedNumber) or function in (
-        Int,
-        UInt,
-        Fixed,
-        UFixed,
-    ):
+    if isinstance(owner, FixedType | FixedNumber) or function in (Int, UInt, Fixed, UFixed):
         return True
     if isinstance(owner, dict):
         return name in ("get", "keys", "values", "items")
@@ -273,9 +269,11 @@ def _tables() -> tuple[Table, Table]:
         np.empty_like: partial(allocation.array_like, "empty"),
         np.copy: attributes.ARRAY_METHODS["copy"],
     }
+    elementwise = mathematics.NUMPY | float_functions.ELEMENTWISE
     at_run_time: Table = {
         **mathematics.MATH,
-        **{function: partial(_on_each_element, handler) for function, handler in mathematics.NUMPY.items()},
+        **float_functions.SCALAR,
+        **{function: partial(_on_each_element, handler) for function, handler in elementwise.items()},
         **{
             getattr(np, name): attributes.ARRAY_METHODS[name]
             for name in ("sum", "prod", "min", "max", "any", "all")

@@ -12,7 +12,17 @@ import numpy as np
 from headrace.frontend.translator import arithmetic, comparisons, fixed, numbers
 from headrace.frontend.translator.context import Context, Handler
 from headrace.frontend.translator.values import Num, Value, map_exprs, number
-from headrace.frontend.types import PY_BOOL, PY_COMPLEX, PY_FLOAT, PY_INT, ScalarType, bool_, f64, scalar_type
+from headrace.frontend.types import (
+    PY_BOOL,
+    PY_COMPLEX,
+    PY_FLOAT,
+    PY_INT,
+    ScalarType,
+    bool_,
+    f16,
+    f64,
+    scalar_type,
+)
 from headrace.ir.build import const
 from headrace.ir.nodes import Expr
 from headrace.ir.operators import LIBRARY_FUNCTIONS
@@ -98,13 +108,13 @@ def _classify(name: str, result: ScalarType, cx: Context, value: Value) -> Value
     return number(result, code.op("and" if name == "isfinite" else "or", *tests) if tests[1:] else tests[0])
 
 
-def _loop_type(cx: Context, ufunc: Any, arguments: tuple[Value, ...]) -> ScalarType:
+def loop_type(cx: Context, ufunc: Any, arguments: tuple[Value, ...]) -> ScalarType:
     """The type in which NumPy computes the function."""
     _check_arity(cx, ufunc.__name__, arguments, ufunc.nin)
     types = [numbers.plain_type_of(cx, argument, f"np.{ufunc.__name__}") for argument in arguments]
     spellings = [each.constructor if each.weak and each.kind != "b" else each.dtype for each in types]
     with cx.reporting():
-        dtype = ufunc.resolve_dtypes((*spellings, None))[0]
+        dtype = ufunc.resolve_dtypes((*spellings, *[None] * ufunc.nout))[0]
     found = scalar_type(dtype)
     if found is None:
         cause = f"np.{ufunc.__name__} of {types[0]} gives {dtype}, which is not supported"
@@ -113,7 +123,7 @@ def _loop_type(cx: Context, ufunc: Any, arguments: tuple[Value, ...]) -> ScalarT
 
 
 def _numpy_function(name: str, ufunc: Any, cx: Context, *arguments: Value) -> Value:
-    code, kind = cx.code, _loop_type(cx, ufunc, arguments)
+    code, kind = cx.code, loop_type(cx, ufunc, arguments)
     if kind.kind == "c" and name == "exp":
         real, angle = map(code.shared, numbers.parts(cx, arguments[0], kind))
         size = code.shared(code.op("exp", real))
@@ -135,10 +145,17 @@ def _numpy_operator(name: str, ufunc: Any, cx: Context, *arguments: Value) -> Va
 
 
 def numpy_extreme(name: str, cx: Context, a: Value, b: Value) -> Value:
-    """`np.minimum` or `np.maximum`: a NaN if either is, and the second operand on a tie."""
+    """`np.minimum` or `np.maximum`: a NaN if either is. On a tie, only halves keep the first operand."""
+    kinds = [numbers.type_of(cx, each) for each in (a, b)]
+    if all(kind.kind != "x" for kind in kinds) and numbers.promoted(*kinds) is f16:
+        a, b = b, a
+    return _second_on_a_tie(name, cx, a, b)
+
+
+def _second_on_a_tie(name: str, cx: Context, a: Value, b: Value) -> Value:
     if "x" in (numbers.type_of(cx, a).kind, numbers.type_of(cx, b).kind):
         return comparisons.extreme(cx, name, a, b)
-    code, kind = cx.code, _loop_type(cx, np.minimum, (a, b))
+    code, kind = cx.code, loop_type(cx, np.minimum, (a, b))
     a, b = numbers.convert(cx, a, kind), numbers.convert(cx, b, kind)
     if kind.kind != "f":
         return comparisons.extreme(cx, name, a, b)
@@ -153,7 +170,10 @@ def _clip(cx: Context, value: Value, low: Value, high: Value) -> Value:
     for name, bound, limit in (("max", low, kind.part.lowest), ("min", high, kind.part.highest)):
         if kind.kind in "iu" and type(bound) is int:
             bound = max(bound, limit) if name == "max" else min(bound, limit)
-        value = value if bound is None else numpy_extreme(name, cx, bound, value)
+        if low is not None and high is not None:
+            value = _second_on_a_tie(name, cx, bound, value)
+        elif bound is not None:  # NumPy then calls `minimum` or `maximum`
+            value = numpy_extreme(name, cx, value, bound)
     return value
 
 
@@ -165,7 +185,7 @@ def _where(cx: Context, condition: Value, a: Value, b: Value) -> Value:
 
 
 def _sign(cx: Context, value: Value) -> Value:
-    code, kind = cx.code, _loop_type(cx, np.sign, (value,))
+    code, kind = cx.code, loop_type(cx, np.sign, (value,))
     if kind.kind == "c":
         raise cx.error("np.sign of a complex number is not supported")
     x, zero = code.shared(numbers.expr_of(cx, value, kind)), const(0, kind.part)
@@ -177,7 +197,7 @@ def _sign(cx: Context, value: Value) -> Value:
 
 def _square(cx: Context, value: Value) -> Value:
     if numbers.type_of(cx, value).kind != "x":
-        value = numbers.convert(cx, value, _loop_type(cx, np.square, (value,)))
+        value = numbers.convert(cx, value, loop_type(cx, np.square, (value,)))
     value = map_exprs(value, cx.code.shared)
     return arithmetic.binary(cx, "mul", value, value)
 
@@ -213,7 +233,7 @@ def conjugate(cx: Context, value: Value) -> Value:
 
 
 def _numpy_conjugate(cx: Context, value: Value) -> Value:
-    return conjugate(cx, numbers.convert(cx, value, _loop_type(cx, np.conjugate, (value,))))
+    return conjugate(cx, numbers.convert(cx, value, loop_type(cx, np.conjugate, (value,))))
 
 
 def _scaled(factor: float, cx: Context, value: Value) -> Value:
