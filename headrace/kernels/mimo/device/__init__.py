@@ -1,0 +1,1 @@
+"""The decoder's kernel and its parts."""

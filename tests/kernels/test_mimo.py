@@ -1,0 +1,224 @@
+"""The sphere decoder against brute force. Most cases have up to 4 antennas and 4 points, to share builds."""
+
+import itertools
+import os
+
+import numpy as np
+import pytest
+
+import headrace as hr
+from headrace.kernels.mimo import SEARCHES, SearchLimitError, launches, qam, rayleigh, sphere_decode
+from tests.agree import assert_agree, needs_compiler
+
+SEARCH = bool(os.environ.get("HEADRACE_SEARCH"))
+QPSK = qam(4)
+TYPES = np.complex64, np.complex128
+
+
+def brute_force(h, y, points):
+    """Every candidate's indices, and its distance from each vector."""
+    candidates = np.array(list(itertools.product(range(len(points)), repeat=h.shape[-1])))
+    received = h.astype(complex) @ np.asarray(points, complex)[candidates].T
+    return candidates, (abs(y[..., None] - received) ** 2).sum(-2)
+
+
+def check(h, y, points=QPSK, search=None, *, has_ties=False, **design):
+    before = h.copy(), y.copy()
+    run = sphere_decode(h, y, points, search, **design)
+    candidates, distances = brute_force(h, y, points)
+    assert np.array_equal(h, before[0]) and np.array_equal(y, before[1])
+    assert np.array_equal(run.value, np.asarray(points)[run.indices])
+    if not has_ties:
+        assert np.array_equal(run.indices, candidates[distances.argmin(-1)])
+    rounding = 1e-13 * distances.max(initial=0) ** 0.5
+    assert np.allclose(run.distances**0.5, distances.min(-1) ** 0.5, rtol=0, atol=rounding)
+    return run
+
+
+def link(count, receive=4, transmit=4, points=QPSK, snr=0, dtype=complex):
+    h, y, _ = rayleigh(count, receive, transmit, points, snr, seed=1)
+    return h.astype(dtype), y.astype(dtype)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("shape", [(4, 4), (9, 3), (1, 1), (2, 4)])
+def test_each_search_equals_brute_force(search, shape):
+    for snr in -10, 4, 30:
+        check(*link(100, *shape, snr=snr), search=search)
+
+
+@pytest.mark.parametrize(
+    ("order", "n", "search"),
+    [(16, 4, None), (64, 2, "depth-first")]
+    + SEARCH * [(256, 2, None), (64, 3, "level-queues"), (4, 8, None)],
+)
+def test_larger_constellations(order, n, search):
+    check(*link(20, n, n, qam(order), snr=8), qam(order), search)
+
+
+@pytest.mark.parametrize(
+    "points",
+    [[1], [0], [-1, 1], [0, 1, 3], [2, 1j, 1j, -7, 2, 0.1], 1000 + 500j + QPSK, 1e-9 * QPSK[::-1]],
+    ids=repr,
+)
+def test_any_points_will_do(points):
+    run = check(*link(50, points=points, snr=10), points, has_ties=len(set(points)) < len(points))
+    assert run.value.dtype == np.asarray(points).dtype
+
+
+def test_shapes_broadcast():
+    h, y = link(6, 5, 3)
+    one = check(h[0], y[0])
+    assert one.value.shape == (3,) and np.ndim(one.nodes) == np.ndim(one.latencies) == 0
+    assert check(h[0], y).value.shape == check(h, y[0]).value.shape == (6, 3)
+    grid = check(h[:2, None], y[::-1])
+    assert grid.indices.shape == (2, 6, 3) and grid.distances.shape == grid.nodes.shape == (2, 6)
+    assert check(h[:0], y[:0]).value.shape == (0, 3)
+    assert sphere_decode([[2, 0], [0, 1]], [-3, 1], [-1, 1]).value.tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_near_ties(dtype):
+    """Each y is all but half way between the two candidates that were nearest to it."""
+    h, y = link(200, dtype=dtype)
+    candidates, distances = brute_force(h, y, QPSK)
+    first, second = ((h @ QPSK[candidates[at]][..., None])[..., 0] for at in distances.argsort()[:, :2].T)
+    y = ((first + second) / 2 + 1e-12 * (second - first)).astype(dtype)
+    run = check(h, y, has_ties=dtype == np.complex64)
+    assert len(run.runs) == (2 if dtype == np.complex64 else 1)
+    assert run.cycles == sum(each.cycles for each in run.runs)
+
+
+def test_float32_needs_no_second_run_where_the_winner_is_clear():
+    assert len(check(*link(20, snr=20, dtype=np.complex64)).runs) == 1
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_bad_channels(dtype):
+    h, y = link(40, dtype=dtype)
+    for columns in [1, 1e-2, 1e-4, 1e-7], [1, 0, 1, 0], [0, 0, 0, 0]:
+        graded = h * np.array(columns, dtype)
+        for vectors in y, 0 * y, graded @ QPSK.astype(dtype):
+            check(graded, vectors, has_ties=True)
+    for singular in h[..., [0, 0, 1, 1]], h[:, [0, 0, 0, 0]], np.ones_like(h), h[..., :1] + 1e-6 * h:
+        check(singular, y, has_ties=True)
+    check(h, 1e6 * y)
+    check(h, 1e-6 * y)
+
+
+@pytest.mark.parametrize(("dtype", "power"), [(np.complex64, 100), (np.complex128, 900)])
+def test_scale_does_not_matter(dtype, power):
+    h, y = link(40, dtype=dtype)
+    expected = check(h, y).indices
+    scales = (2.0 ** np.linspace(-power, power, 40).round()).astype(dtype)[:, None]
+    assert np.array_equal(sphere_decode(h * scales[..., None], y * scales, QPSK).indices, expected)
+    assert np.array_equal(sphere_decode(h * 2.0**power, y, QPSK / 2.0**power).indices, expected)
+
+
+@pytest.mark.parametrize("search", ["level-queues", "best-first"])
+def test_full_queues_only_change_the_order(search):
+    h, y = link(200, 2, 4)
+    cramped, roomy = check(h, y, search=search, queue=2, slots=3, units=2), check(h, y, search=search)
+    assert (cramped.nodes != roomy.nodes).any()
+
+
+def test_best_first_visits_the_fewest_nodes():
+    h, y = link(200, 3, 4)
+    depth_first, level_queues, best_first = (sphere_decode(h, y, QPSK, s).nodes.sum() for s in SEARCHES)
+    assert best_first < min(depth_first, level_queues) and depth_first != level_queues
+
+
+def test_latencies_agree_with_the_simulator():
+    h, y = link(30, 2, 4)
+    run = sphere_decode(h, y, QPSK)
+    assert 0.8 * run.seconds < run.latencies.max() <= run.seconds
+    assert np.corrcoef(run.nodes, run.latencies)[0, 1] > 0.8 and run.host_seconds > 0
+
+
+def test_the_target():
+    h, y, sent = rayleigh(1000, 15, 15, QPSK, 4, seed=2)
+    run = sphere_decode(h, y, QPSK, clock_mhz=250)
+    assert run.seconds < 0.005 and run.latencies.mean() < 0.0005 and len(run.ports) <= 32
+    used, room = run.report.resources, hr.Device.named("u280").room
+    assert all(getattr(used, kind) <= getattr(room, kind) for kind in ("lut", "dsp", "bram18", "uram"))
+    assert (run.distances <= (abs(y - np.einsum("prt,pt->pr", h, QPSK[sent])) ** 2).sum(1) + 1e-9).all()
+    for p in [*range(5), run.nodes.argmax()]:
+        assert np.isclose(run.distances[p], textbook_distance(h[p], y[p], 1.001 * run.distances[p]))
+
+
+def textbook_distance(h, y, radius):
+    """The least distance within `radius`, by plain QR and recursion."""
+    q, r = np.linalg.qr(h)
+
+    def descend(k, z, distance):
+        if k < 0:
+            return distance
+        children = distance + abs(z[k] - r[k, k] * QPSK) ** 2
+        inside = [
+            descend(k - 1, z - r[:, k] * s, d) for s, d in zip(QPSK, children, strict=True) if d < radius
+        ]
+        return min(inside, default=np.inf)
+
+    return descend(len(r) - 1, q.conj().T @ y, 0)
+
+
+def test_too_many_nodes_are_an_error_that_names_the_vector():
+    h, y = link(50, 1, 4)
+    most = sphere_decode(h, y, QPSK).nodes.max()
+    check(h, y, max_nodes=most)
+    with pytest.raises(SearchLimitError, match=rf"vector \[\d+\] passed max_nodes={most - 1}"):
+        sphere_decode(h, y, QPSK, max_nodes=most - 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "text"),
+    [
+        ({"h": [[1, np.nan], [0, 1]]}, ValueError, r"h\[0, 1\] is nan"),
+        ({"y": [1, np.inf]}, ValueError, r"y\[1\] is inf"),
+        ({"constellation": [1, np.nan]}, ValueError, "constellation must be finite"),
+        ({"constellation": []}, ValueError, "list of points"),
+        ({"constellation": "qpsk"}, TypeError, "constellation must hold numbers"),
+        ({"constellation": np.arange(257)}, ValueError, "up to 256 points"),
+        ({"h": np.ones((2, 33))}, ValueError, "1 to 32 columns"),
+        ({"h": np.ones(2)}, ValueError, "h must have 2 or more dimensions"),
+        ({"h": hr.like((2, 2), np.complex64)}, TypeError, "h must be an array with values"),
+        ({"y": np.ones(3)}, ValueError, "each of the 2 rows of h"),
+        ({"h": np.ones((3, 2, 2)), "y": np.ones((4, 2))}, ValueError, "do not broadcast"),
+        ({"search": "k-best"}, ValueError, "search must be one of"),
+        ({"queue": 0}, ValueError, "queue must be 1 or more"),
+        ({"max_nodes": 1.5}, TypeError, "max_nodes must be a whole number"),
+    ],
+)
+def test_bad_arguments_are_named(change, error, text):
+    with pytest.raises(error, match=text):
+        sphere_decode(**{"h": np.eye(2), "y": np.ones(2), "constellation": QPSK, **change})
+
+
+def test_the_estimate_has_the_runs_cycles_and_the_run_emits(tmp_path):
+    h, y = link(10)
+    run, estimate = sphere_decode(h, y, QPSK), sphere_decode(h, y, QPSK, estimate=True)
+    assert estimate.value is None and estimate.cycles == run.cycles
+    assert "sphere_decoder" in run.emit(tmp_path).read_text()
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("search", "dtype"), [("best-first", np.complex64)] + SEARCH * [(s, np.complex128) for s in SEARCHES]
+)
+def test_cpython_and_the_cpp_agree(search, dtype, monkeypatch):
+    def all_ways(kernel, *arguments):
+        assert_agree(kernel, *arguments)
+        return kernel.simulate(*arguments)
+
+    monkeypatch.setattr(launches, "launch", all_ways)
+    check(*link(40, 3, 4, dtype=dtype), search=search)
+
+
+def test_qam_has_unit_energy_and_gray_labels():
+    for order in 4, 16, 64:
+        points = qam(order)
+        gaps = abs(points[:, None] - points)
+        first, second = np.nonzero(np.isclose(gaps, gaps[gaps > 0].min()))
+        assert np.isclose(np.mean(abs(points) ** 2), 1) and (np.bitwise_count(first ^ second) == 1).all()
+    with pytest.raises(ValueError, match="power of 4"):
+        qam(8)
