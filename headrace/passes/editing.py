@@ -12,7 +12,7 @@ from headrace.ir import nodes as ir
 from headrace.ir.build import const
 from headrace.ir.effects import regions
 from headrace.ir.names import Names, symbols
-from headrace.ir.types import I64, Memory, OnChip
+from headrace.ir.types import I64, Memory, OffChip, OnChip
 from headrace.ir.walk import map_expr, rewrite, with_expressions
 
 _S = TypeVar("_S")
@@ -49,6 +49,10 @@ class Scope:
 
     def copy(self, source: ir.Array, target: ir.Array, loc: Loc) -> ir.Stmt:
         return self.fill(target, lambda indices: ir.Load(source, indices, loc), loc)
+
+
+def ports(function: ir.Function) -> list[ir.Array]:
+    return [p for p in function.parameters if isinstance(p, ir.Array) and isinstance(p.memory, OffChip)]
 
 
 def map_regions(function: ir.Function, change: Callable[[ir.Region], ir.Region]) -> ir.Function:

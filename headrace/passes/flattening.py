@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from headrace.hardware.addresses import is_registers
 from headrace.ir import nodes as ir
-from headrace.ir.affine import Affine
 from headrace.ir.build import constant_range
 from headrace.ir.dependence import carried_by_arrays
 from headrace.ir.types import OffChip
 from headrace.ir.walk import assigned, breaks, expressions, loads, statements, targets, variables
+from headrace.passes.indices import differ_by_constants
 from headrace.passes.unrolling import exact_trips
 
 
@@ -109,12 +109,6 @@ def _only_reads_ahead(
         return False
     carried = (each for loop in loops for each in carried_by_arrays(program, function, loop, trusts=False))
     return all((each.name, each.kind) != (array.name, "flow") for each in carried)
-
-
-def differ_by_constants(first: Sequence[ir.Expr], *others: Sequence[ir.Expr]) -> bool:
-    """Of the indices of several accesses to one array."""
-    pairs = (pair for other in others for pair in zip(first, other, strict=True))
-    return not any((Affine.of(one) - Affine.of(another)).terms for one, another in pairs)
 
 
 def _derived(loop: ir.Loop) -> set[ir.Var]:

@@ -28,7 +28,8 @@ from headrace.ir.liveness import exposed, live_before
 from headrace.ir.names import Names, mentions
 from headrace.ir.types import Field, OffChip, Rom, Scalar, Share
 from headrace.ir.walk import assigned, bodies, breaks, rewrite, statements, with_bodies
-from headrace.passes.editing import Scope, map_regions
+from headrace.passes.editing import Scope, map_regions, ports
+from headrace.passes.renaming import by_name
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class _Whole:
     def sharing_bundles(self) -> set[tuple[str, str]]:
         """The functions and parameters that the user has put on one bundle with another array."""
         top = self.program.top
-        bundles = {p.name: p.memory.bundle for p in _ports(top) if isinstance(p.memory, OffChip)}
+        bundles = {p.name: p.memory.bundle for p in ports(top) if isinstance(p.memory, OffChip)}
         members = Counter(bundles.values())
         found = {(top.name, name) for name, bundle in bundles.items() if bundle and members[bundle] > 1}
         for function in reversed(self.program.functions if found else ()):
@@ -167,7 +168,7 @@ class Outliner:
         for part in reversed(parts):
             results = part.results
             if results is None:
-                results = sorted(unclaimed & assigned(part.body), key=lambda variable: variable.name)
+                results = by_name(unclaimed & assigned(part.body))
                 unclaimed -= set(results)
             tasks.append(self.task(replace(part, results=results), old[0].loc, shared))
         opening = [ir.Declare(array, "filled", old[0].loc) for array in shared]
@@ -184,7 +185,7 @@ class Outliner:
         inputs = live_before(tuple(part.body), set(results)) | {
             size for size in sizes if isinstance(size, ir.Var)
         }
-        scalars = sorted(inputs, key=lambda variable: variable.name)
+        scalars = by_name(inputs)
         changed = assigned(part.body) | set(results)
         starts = {v: ir.Var(self.scope.names.fresh(f"{v.name}_in"), v.type) for v in scalars if v in changed}
         parameters = (*(starts.get(v, v) for v in scalars), *map(_as_parameter, storage))
@@ -287,10 +288,6 @@ def _share_of(wanted: Share | None, given: Share | None) -> Share | None:
     if wanted and given and wanted.layout == "result":
         return given._replace(layout="result")
     return wanted or given
-
-
-def _ports(function: ir.Function) -> list[ir.Array]:
-    return [p for p in function.parameters if isinstance(p, ir.Array) and isinstance(p.memory, OffChip)]
 
 
 def _root(array: ir.Array, originals: Mapping[ir.Array, ir.Array]) -> ir.Array:

@@ -20,6 +20,7 @@ from headrace.passes.editing import Editor
 from headrace.passes.options import Options
 from headrace.passes.replication.ports import Ports, buffer_of, shared
 from headrace.passes.unrolling import exact_trips
+from headrace.passes.widths import power_above
 from headrace.passes.words.planning import word_bits
 
 LATENCY, BURST, OUTSTANDING = 64, 16, 16
@@ -85,7 +86,7 @@ def _settings(members: Ports, needed_bits: int, burst: int, loc: Loc) -> OffChip
 
     widest = max(members, key=lambda array: array.element.bytes)
     element_bits = 8 * widest.element.bytes
-    width = setting("width", max(1 << (needed_bits - 1).bit_length(), element_bits, 32))
+    width = setting("width", max(power_above(needed_bits), element_bits, 32))
     if width < element_bits:
         cause = f"the port of {widest.name} has width={width}, which is narrower than its elements"
         raise CompileError(cause, loc, f"Use width={element_bits} or more.")

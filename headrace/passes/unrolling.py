@@ -10,8 +10,9 @@ from headrace.ir.affine import Affine
 from headrace.ir.build import FALSE, TRUE, const, op, trip_count
 from headrace.ir.ranges import Ranges
 from headrace.ir.types import BOOL, I64
-from headrace.ir.walk import breaks, rewrite, statements, substitute, with_expressions
+from headrace.ir.walk import breaks
 from headrace.passes.editing import Scope
+from headrace.passes.renaming import with_new_counters
 
 UNROLLED = ir.Hints(pipeline=False, unroll="full", flatten=False)
 
@@ -85,27 +86,13 @@ def _lanes(loop: ir.Loop, first: ir.Expr, count: int, trips: ir.Expr | None, sco
 
 def _tail(loop: ir.Loop, trips: ir.Expr, factor: int, scope: Scope) -> ir.Body:
     loc = loop.loc
-    copy = replace(loop, body=_copy(loop.body, scope))
+    copy = replace(loop, body=with_new_counters(loop.body, scope.names))
     rest = op("rem", trips, const(factor), loc=loc)
     first = op("sub", trips, rest, loc=loc)
     if isinstance(rest, ir.Const):
         return (_lanes(copy, first, int(rest.value), None, scope),)
     lanes = _lanes(copy, first, factor - 1, trips, scope)
     return (ir.If(op("ne", rest, const(0), loc=loc), (lanes,), (), loc),)
-
-
-def _copy(body: ir.Body, scope: Scope) -> ir.Body:
-    """The same code in new statements, with counters of its own."""
-    old = [loop.counter for loop in statements(body) if isinstance(loop, ir.Loop)]
-    new = {counter: ir.Var(scope.names.fresh(counter.name), I64) for counter in old}
-
-    def copy(statement: ir.Stmt) -> ir.Body:
-        statement = with_expressions(statement, lambda expr: substitute(expr, new))
-        if isinstance(statement, ir.Loop):
-            return (replace(statement, counter=new[statement.counter]),)
-        return (replace(statement),)
-
-    return rewrite(body, copy)
 
 
 def _with_exit(outer: ir.Loop, lanes: ir.Loop, tail: ir.Body, scope: Scope) -> ir.Body:

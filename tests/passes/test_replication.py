@@ -8,7 +8,7 @@ from benchmarks.passes.replication import CASES
 from headrace import f32, i32
 from headrace.ir.parse import parse_program
 from headrace.ir.types import Share
-from headrace.passes.memory.sharing import ports
+from headrace.passes.editing import ports
 from tests.agree import assert_agree
 from tests.passes import replicated_kernels as kernels
 

@@ -10,7 +10,7 @@ from headrace.ir.build import FALSE, TRUE, trip_count
 from headrace.ir.liveness import live_before
 from headrace.ir.types import BOOL
 from headrace.ir.walk import breaks
-from headrace.passes.rows.code import Code
+from headrace.passes.code import Code
 from headrace.passes.rows.normal_form import is_regular, stays
 
 _ROUND = 16  # steps between two looks at whether any row is still going

@@ -14,9 +14,11 @@ from headrace.ir.affine import Affine
 from headrace.ir.build import FALSE, TRUE, const
 from headrace.ir.types import OffChip
 from headrace.ir.walk import assigned, variables
+from headrace.passes.code import Code
+from headrace.passes.faults import index_check, index_checks, is_steady
+from headrace.passes.indices import gap, stride
 from headrace.passes.outlining import substituted
-from headrace.passes.rows.code import Code
-from headrace.passes.rows.normal_form import Access, accesses, gap, is_regular, is_steady, stride
+from headrace.passes.rows.normal_form import Access, accesses, is_regular
 from headrace.passes.rows.windows import access_value, runs_ahead
 
 _ONE = Affine({}, 1)
@@ -96,7 +98,7 @@ class _Forwarder:
                     continue
                 earlier = (w for w in sweeps if w.owner is not owner and _same_row(w.store, load))
                 if source := next((write for write in earlier if _covers([write], *span)), None):
-                    check = code.index_check(self.array, load.indices[-1], load.loc)
+                    check = index_check(self.array, -1, load.indices[-1], load.loc)
                     self.changes[statement] = (
                         check,
                         replace(statement, value=self._value(source, load.indices[-1])),
@@ -152,7 +154,7 @@ class _Forwarder:
             if not _misses(write, load, span):
                 sources.append(write)
                 if span and _covers([each for each in sources if _same_row(each.store, load)], *span):
-                    check = self.code.index_check(self.array, load.indices[-1], load.loc)
+                    check = index_check(self.array, -1, load.indices[-1], load.loc)
                     result = (check, replace(statement, value=self._value(sources.pop(), load.indices[-1])))
                     break
         else:
@@ -186,7 +188,7 @@ class _Forwarder:
         )
         loaded = code.when(exists, [code.assign(first, replace(load, indices=indices))])
         self.openings.setdefault(owner, []).extend((code.assign(first, const(0, load.type)), *loaded))
-        checks = (code.index_check(self.array, at, load.loc, dim) for dim, at in enumerate(load.indices))
+        checks = index_checks(self.array, load.indices, load.loc)
         return *checks, replace(statement, value=first)
 
     def _holds(self, write: _Write, indices: Sequence[ir.Expr]) -> ir.Expr:
@@ -274,7 +276,7 @@ class _Forwarder:
         code = self.code
         sweeps = [write for write in self.writes if isinstance(write.owner, ir.Loop)]
         for write in sweeps:
-            check = code.index_check(self.array, write.store.indices[-1], write.store.loc)
+            check = index_check(self.array, -1, write.store.indices[-1], write.store.loc)
             self.changes[write.store] = (
                 write.store if write.survivors is None else check,
                 *self._copying(write),

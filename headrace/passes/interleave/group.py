@@ -11,7 +11,7 @@ from headrace.hardware.storage import array_area
 from headrace.ir import nodes as ir
 from headrace.ir.build import cast, const, trip_count
 from headrace.ir.types import I64, U16, OnChip
-from headrace.passes.rows.code import PLAIN, Code, Value
+from headrace.passes.code import PLAIN, Code, Value
 
 _TILE_WORDS = 4096  # a tile waits for the memory's latency once, which then costs 2 % of its time
 _SHORTEST_BURST = 32  # words in a row of a tile

@@ -12,12 +12,13 @@ from headrace.ir.build import TRUE, const
 from headrace.ir.build import trip_count as steps_of
 from headrace.ir.types import Field
 from headrace.ir.walk import rewrite, substitute
+from headrace.passes.code import MERGED, Value
+from headrace.passes.faults import index_checks
 from headrace.passes.interleave.group import Group, Tiles, counter_at
 from headrace.passes.interleave.sites import Site
 from headrace.passes.interleave.transposer import transposer
 from headrace.passes.interleave.words import Word
 from headrace.passes.outlining import Outliner, Part
-from headrace.passes.rows.code import MERGED, Value
 from headrace.passes.rows.normal_form import access_of
 
 _LOOP_DEPTH = 8
@@ -99,8 +100,7 @@ class Movers:
             return ()
         code, row = self.code, self.code.var("row")
         counters = {self.group.loop.counter: self.group.counter(row)}
-        indices = (substitute(index, counters) for index in access.indices)
-        checks = (code.index_check(access.array, at, access.loc, dim) for dim, at in enumerate(indices))
+        checks = index_checks(access.array, [substitute(at, counters) for at in access.indices], access.loc)
         return (code.loop(row, self.group.live, code.when(substitute(site.edge.guard, counters), checks)),)
 
     def _access(self, site: Site, row: Value, step: Value, word: Word, lane: ir.Expr) -> ir.Body:

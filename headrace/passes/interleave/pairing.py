@@ -13,9 +13,11 @@ from headrace.ir import nodes as ir
 from headrace.ir.build import TRUE
 from headrace.ir.types import U64, OnChip
 from headrace.ir.walk import expressions, loads, map_expr, rewrite, with_expressions
+from headrace.passes.code import Code
+from headrace.passes.faults import is_steady
+from headrace.passes.indices import gap
 from headrace.passes.pairs import halves, paired
-from headrace.passes.rows.code import Code
-from headrace.passes.rows.normal_form import Access, gap, is_steady
+from headrace.passes.rows.normal_form import Access
 
 _Found = tuple[Access, ir.Expr | None]
 """An access and its condition, which is None if the lanes may disagree on it."""

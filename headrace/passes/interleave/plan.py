@@ -10,6 +10,7 @@ from headrace.ir import nodes as ir
 from headrace.ir.dependence import carried
 from headrace.ir.types import OffChip
 from headrace.ir.walk import assigned, statements
+from headrace.passes.code import Code
 from headrace.passes.interleave import legality
 from headrace.passes.interleave.control import Control, Node, live, pieces
 from headrace.passes.interleave.group import Allowance, Group
@@ -21,7 +22,6 @@ from headrace.passes.interleave.sites import Site, find_sites, with_edges_joined
 from headrace.passes.interleave.stages import stages
 from headrace.passes.interleave.turns import Homes, Turns, expanded
 from headrace.passes.outlining import Outliner, Part
-from headrace.passes.rows.code import Code
 from headrace.passes.rows.normal_form import access_of, used
 from headrace.passes.rows.streams import order_obstacle
 

@@ -13,15 +13,16 @@ from headrace.ir.liveness import live_after, live_before
 from headrace.ir.ranges import ranges
 from headrace.ir.types import OffChip, OnChip
 from headrace.ir.walk import assigned, rewrite, statements, with_bodies
+from headrace.passes.code import UNROLLED, Code
+from headrace.passes.faults import index_check, is_steady
 from headrace.passes.interleave.forwarding import forwarded, swept_once
 from headrace.passes.interleave.sites import with_guards
 from headrace.passes.outlining import Outliner, substituted
-from headrace.passes.rows.code import UNROLLED, Code
+from headrace.passes.renaming import by_name
 from headrace.passes.rows.normal_form import (
     access_of,
     accesses,
     is_regular,
-    is_steady,
     used,
     with_accesses_apart,
     with_indices_inlined,
@@ -70,7 +71,7 @@ def prepare(outliner: Outliner, original: ir.Loop, code: Code) -> Prepared:
             body = simpler
             result.dissolved.add(array.name)
     needed = live_after(outliner.function)[original] & assigned(body)
-    for variable in sorted(needed - live_before(body, needed), key=lambda variable: variable.name):
+    for variable in by_name(needed - live_before(body, needed)):
         result.last[variable] = code.var(f"{variable.name}_last", variable.type)
     result.loop = replace(original, body=(*body, *(code.assign(copy, v) for v, copy in result.last.items())))
     return result
@@ -155,7 +156,7 @@ def _dissolved(
 
     def dropped(statement: ir.Stmt) -> ir.Body:
         if isinstance(statement, ir.Store) and statement.array == array:
-            return (code.index_check(array, statement.indices[-1], statement.loc),)
+            return (index_check(array, -1, statement.indices[-1], statement.loc),)
         return () if isinstance(statement, ir.Declare) and statement.array == array else (statement,)
 
     return rewrite(simpler, dropped)

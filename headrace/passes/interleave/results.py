@@ -12,8 +12,9 @@ from headrace.ir.graph import buffer_name
 from headrace.ir.names import mentions
 from headrace.ir.types import OffChip, Share
 from headrace.ir.walk import statements
+from headrace.passes.editing import ports
 from headrace.passes.interleave.sites import Site
-from headrace.passes.memory.sharing import Sharing, ports
+from headrace.passes.memory.sharing import Sharing
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner
 

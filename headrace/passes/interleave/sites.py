@@ -13,8 +13,10 @@ from headrace.ir.affine import Affine
 from headrace.ir.build import TRUE
 from headrace.ir.types import Scalar
 from headrace.ir.walk import assigned, statements, substitute, variables
-from headrace.passes.rows.code import Code
-from headrace.passes.rows.normal_form import access_of, gap, is_regular, is_steady, stays, stride
+from headrace.passes.code import Code
+from headrace.passes.faults import is_steady
+from headrace.passes.indices import gap, stride
+from headrace.passes.rows.normal_form import access_of, is_regular, stays
 
 Order = Literal["shared", "across", "along"]
 """One value serves all the rows; each step visits them one by one; or a row's steps are adjacent."""

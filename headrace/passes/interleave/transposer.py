@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from headrace.ir import nodes as ir
 from headrace.ir.build import const
+from headrace.passes.code import Value
 from headrace.passes.interleave.group import Group, Tiles
 from headrace.passes.interleave.sites import Site
 from headrace.passes.interleave.words import Word
-from headrace.passes.rows.code import Value
 
 
 class _Tile(NamedTuple):
@@ -83,9 +83,9 @@ class _Transposer:
             code.op("eq", turn, self.group.turns - 1),
             [
                 code.assign(turn, 0),
-                code.assign(step, self._narrow(code.op("add", step, 1), self.tiles.capacity)),
+                code.assign(step, self.code.narrowed(code.op("add", step, 1), self.tiles.capacity)),
             ],
-            [code.assign(turn, self._narrow(code.op("add", turn, 1), self.group.turns))],
+            [code.assign(turn, self.code.narrowed(code.op("add", turn, 1), self.group.turns))],
         )
         by_turns = code.when(exists, [*self._by_turns(in_turns, turn, step), *advance])
         each = (*by_turns, *by_rows) if self.site.is_write else (*by_rows, *by_turns)
@@ -95,15 +95,11 @@ class _Transposer:
         )
         return code.assign(turn, 0), code.assign(step, 0), nest
 
-    def _narrow(self, value: ir.Expr, largest: int) -> ir.Expr:
-        """The mask changes no value, and tells the hardware's width."""
-        return self.code.op("and", value, (1 << largest.bit_length()) - 1)
-
     def _slot(self, tile: _Tile, turn: Value, word: Value, lane: Value) -> ir.Expr:
         """The lane comes last, so that the banks share the rest of the arithmetic."""
         code, words = self.code, self.tiles.capacity // self.lanes
         line = code.scaled(code.scaled(tile.half, words, word), self.group.turns, turn)
-        return code.scaled(self._narrow(line, 2 * words * self.group.turns - 1), self.lanes, lane)
+        return code.scaled(self.code.narrowed(line, 2 * words * self.group.turns - 1), self.lanes, lane)
 
     def _is_within(self, part: ir.Expr, word: ir.Expr, count: ir.Expr) -> ir.Expr:
         """Whether a part of a word is among the first `count`. Each bank needs only a narrow comparison."""

@@ -26,6 +26,7 @@ from headrace.passes.interleave.pairing import Pairing, in_pairs
 from headrace.passes.interleave.sites import Site
 from headrace.passes.interleave.words import Word
 from headrace.passes.outlining import substituted
+from headrace.passes.renaming import by_name
 
 _FEW_ELEMENTS = 16  # an array this small is a row's registers, so each element gets a bank
 
@@ -102,12 +103,12 @@ class Turns:
         kept = after & (self.private if inherited is not None else self.private & assigned(piece.body))
         needed = live_before(piece.body, kept) & self.private
         # The first piece of all has nothing to take over: its flags see that no such value is used.
-        sources = {v: self._home(v) for v in _by_name(needed)} if inherited is None else inherited
+        sources = {v: self._home(v) for v in by_name(needed)} if inherited is None else inherited
         restores = [
             code.assign(v, code.load(sources[v], *place) if v in sources else const(0, v.type))
-            for v in _by_name(needed)
+            for v in by_name(needed)
         ]
-        stores = [code.store(self._home(v), place, v) for v in _by_name(kept)]
+        stores = [code.store(self._home(v), place, v) for v in by_name(kept)]
         common, own_body = self._common_loads(piece.body)
         gets, body, puts = self._streamed(own_body, turn, lane)
         pairing, exists = Pairing(code, self.paired, turn, lane), group.has(code.op("mul", turn, group.lanes))
@@ -116,7 +117,7 @@ class Turns:
         declared = [s for s in statements(body) if isinstance(s, ir.Declare) and s.array in self.arrays]
         body = self._in_row(substituted(body, dict.fromkeys(declared, ())), place, group.counter(row))
         # Cleared, so that no lane seems to pass its values on to the next through a row that does not exist.
-        cleared = [code.assign(v, const(0, v.type)) for v in _by_name(needed) if group.lanes > 1]
+        cleared = [code.assign(v, const(0, v.type)) for v in by_name(needed) if group.lanes > 1]
         each = code.each(
             lane, group.lanes, [*cleared, *code.when(group.has(row), [*restores, *body, *stores])]
         )
@@ -199,7 +200,3 @@ def _constant_arrays(loop: ir.Loop) -> Set[ir.Array]:
     changed = {s.array for s in inside if isinstance(s, ir.Store | ir.Declare)}
     filled = {target for s in inside if isinstance(s, ir.Get) for target in s.targets}
     return {array for array in loaded - changed - filled if isinstance(array.memory, OnChip)}
-
-
-def _by_name(found: Set[ir.Var]) -> list[ir.Var]:
-    return sorted(found, key=lambda variable: variable.name)

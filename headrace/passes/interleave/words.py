@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from headrace.ir import nodes as ir
 from headrace.ir.build import const
-from headrace.passes.rows.code import Code
+from headrace.passes.code import Code
 
 
 class Word:

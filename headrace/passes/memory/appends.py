@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
-from headrace.ir.build import const, op
+from headrace.ir.build import op
 from headrace.ir.types import I64
 from headrace.ir.walk import assigned, bodies, breaks, loads, statements, targets, variables
-from headrace.passes.memory.elements import Use, index_checks, uses
+from headrace.passes.code import Code
+from headrace.passes.faults import index_checks
+from headrace.passes.memory.elements import Use, uses
 from headrace.passes.memory.movers import BLOCK
 from headrace.passes.outlining import Outliner, Part
 
@@ -97,43 +99,40 @@ class Appender:
     """The pieces that take the place of one `Append`."""
 
     def __init__(self, append: Append, outliner: Outliner) -> None:
-        self.append, self.scope = append, outliner.scope
-        self.array, self.loc = append.stores[0].array, append.stores[0].loc
+        self.append, self.array = append, append.stores[0].array
+        self.code = Code(outliner.scope, append.stores[0].loc)
         self.values = outliner.stream(f"{self.array.name}_out", self.array.element, depth=2 * BLOCK)
         self.sizes = outliner.stream(f"{self.array.name}_sizes", I64)
-        self.waiting = self._variable(f"{self.array.name}_waiting")
-
-    def _variable(self, stem: str) -> ir.Var:
-        return ir.Var(self.scope.names.fresh(stem), I64)
+        self.waiting = self.code.var(f"{self.array.name}_waiting")
 
     def reset(self) -> ir.Stmt:
-        return ir.Assign(self.waiting, const(0), self.loc)
+        return self.code.assign(self.waiting, 0)
 
     def flush(self) -> ir.Stmt:
-        return ir.Put(self.sizes, (self.waiting,), None, self.loc)
+        return self.code.put(self.sizes, self.waiting)
 
     def instead_of(self, store: ir.Store) -> ir.Body:
-        loc = store.loc
+        code = Code(self.code.scope, store.loc)
         return (
-            *index_checks(self.array, store.indices, loc),
-            ir.Put(self.values, (store.value,), None, loc),
-            ir.Assign(self.waiting, op("add", self.waiting, const(1), loc=loc), loc),
-            ir.If(op("eq", self.waiting, const(BLOCK), loc=loc), (self.flush(), self.reset()), (), loc),
+            *index_checks(self.array, store.indices, store.loc),
+            code.put(self.values, store.value),
+            code.assign(self.waiting, code.op("add", self.waiting, 1)),
+            *code.when(code.op("eq", self.waiting, BLOCK), [self.flush(), self.reset()]),
         )
 
     def storer(self) -> Part:
-        loc, (*rows, first) = self.loc, self.append.first
-        at, size, block, offset = map(self._variable, ("at", "size", "block", "offset"))
-        value = ir.Var(self.scope.names.fresh("value"), self.array.element)
+        code, (*rows, first) = self.code, self.append.first
+        at, size, block, offset = map(code.var, ("at", "size", "block", "offset"))
+        value = code.var("value", self.array.element)
         move = (
-            ir.Get(self.values, (value,), None, loc),
-            ir.Store(self.array, (*rows, op("add", at, offset, loc=loc)), value, loc),
+            code.get(self.values, value),
+            code.store(self.array, (*rows, code.op("add", at, offset)), value),
         )
         each = (
-            ir.Get(self.sizes, (size,), None, loc),
-            ir.Loop(offset, const(0), size, 1, move, ir.Hints(), loc),
-            ir.Assign(at, op("add", at, size, loc=loc), loc),
-            ir.If(op("lt", size, const(BLOCK), loc=loc), (ir.Break(loc),), (), loc),
+            code.get(self.sizes, size),
+            code.loop(offset, size, move),
+            code.assign(at, code.op("add", at, size)),
+            code.leave_if(code.op("lt", size, BLOCK)),
         )
-        body = ir.Assign(at, first, loc), ir.Loop(block, const(0), None, 1, each, ir.Hints(), loc)
+        body = code.assign(at, first), code.loop(block, None, each)
         return Part(f"store_{self.array.name}", body, (), race_free=True)

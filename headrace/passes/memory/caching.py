@@ -23,13 +23,13 @@ from headrace.ir.walk import (
     statements,
     with_bodies,
 )
-from headrace.passes.editing import Scope
+from headrace.passes.editing import Scope, ports
+from headrace.passes.faults import index_check, is_steady
 from headrace.passes.memory.asserted import asserted
-from headrace.passes.memory.elements import index_check, redirected, uses
+from headrace.passes.memory.elements import redirected, uses
 from headrace.passes.memory.reuse import Gain, Gains
-from headrace.passes.memory.sharing import Sharing, ports
+from headrace.passes.memory.sharing import Sharing
 from headrace.passes.options import Options
-from headrace.passes.rows.normal_form import is_steady
 
 NAME = "cache"
 

@@ -10,10 +10,11 @@ from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
 from headrace.ir.build import op
 from headrace.ir.walk import assigned, breaks, subexpressions, substitute, targets, variables
+from headrace.passes.faults import is_steady
+from headrace.passes.indices import slope
 from headrace.passes.memory.elements import Use, uses
 
 _MOST_OPERATORS = 64  # in an expression that stands for a variable; chains of them could double each time
-_DIVIDING = ("quot", "rem", "floordiv", "mod", "shl", "shr")
 
 
 class Level(NamedTuple):
@@ -63,12 +64,6 @@ class Cell:
         return step if abs(step) == 1 and self.home.counter not in variables(*rows) else 0
 
 
-def slope(index: ir.Expr, counter: ir.Var) -> int | None:
-    """By how much the index grows with the counter, if that is a constant."""
-    linear = Affine.of(index)
-    return None if counter in variables(*linear.without(counter).terms) else linear.coefficient(counter)
-
-
 def _always_runs(body: ir.Body, wanted: set[ir.Stmt]) -> bool:
     return any(
         statement in wanted
@@ -99,8 +94,7 @@ class Survey:
             if expr is None or not (variables(expr) & self._changing) <= self._values.keys():
                 return None
             found.append(substitute(expr, self._values))
-            parts = list(subexpressions(found[-1]))
-            if len(parts) > _MOST_OPERATORS or not all(map(_is_safe, parts)):
+            if len(list(subexpressions(found[-1]))) > _MOST_OPERATORS or not is_steady(found[-1]):
                 return None
         return tuple(found)
 
@@ -164,14 +158,6 @@ def _canonical(index: ir.Expr, use: Use) -> ir.Expr:
     linear = Affine.of(index)
     terms = sorted(linear.terms.items(), key=lambda term: sorted(var.name for var in variables(term[0])))
     return Affine(dict(terms), linear.constant).expr(use.loc)
-
-
-def _is_safe(expr: ir.Expr) -> bool:
-    if isinstance(expr, ir.Load) or expr.type.is_float:
-        return False
-    if isinstance(expr, ir.Op) and expr.name in _DIVIDING:
-        return isinstance(expr.operands[1], ir.Const) and expr.operands[1].value > 0
-    return True
 
 
 def _with_echoes(cells: list[Cell]) -> list[Cell]:

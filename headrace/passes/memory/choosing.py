@@ -18,8 +18,9 @@ from headrace.ir.polynomials import ONE, ZERO, Poly
 from headrace.ir.ranges import ranges
 from headrace.ir.subscripts import subscripts
 from headrace.ir.walk import assigned, statements, variables
-from headrace.passes.flattening import can_merge, differ_by_constants
-from headrace.passes.memory.cells import Cell, Survey, slope
+from headrace.passes.flattening import can_merge
+from headrace.passes.indices import differ_by_constants, slope
+from headrace.passes.memory.cells import Cell, Survey
 from headrace.passes.memory.clipping import limits
 from headrace.passes.memory.movers import whole_rows
 from headrace.passes.memory.sharing import Sharing

@@ -9,7 +9,8 @@ from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
 from headrace.ir.build import TRUE, op
 from headrace.ir.walk import variables
-from headrace.passes.memory.cells import Cell, Level, Path, slope
+from headrace.passes.indices import slope
+from headrace.passes.memory.cells import Cell, Level, Path
 
 
 class Limit(NamedTuple):

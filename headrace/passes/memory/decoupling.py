@@ -8,11 +8,12 @@ from headrace.ir import nodes as ir
 from headrace.ir.liveness import live_after
 from headrace.ir.ranges import ranges
 from headrace.ir.walk import bodies, statements
+from headrace.passes.editing import ports
 from headrace.passes.memory.appends import Append, appends
 from headrace.passes.memory.cells import Cell
 from headrace.passes.memory.choosing import LEAST_TRIPS, ROWS, Choices
 from headrace.passes.memory.movers import Movers
-from headrace.passes.memory.sharing import Sharing, ports
+from headrace.passes.memory.sharing import Sharing
 from headrace.passes.memory.splitting import Splitter
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner, outline, substituted

@@ -8,10 +8,12 @@ from dataclasses import replace
 from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
 from headrace.ir.build import FALSE, TRUE, const, op, trip_count
-from headrace.ir.types import I64, OnChip
-from headrace.ir.walk import rewrite, substitute, variables, with_expressions
+from headrace.ir.walk import substitute, variables
+from headrace.passes.code import Code
 from headrace.passes.editing import Scope
-from headrace.passes.memory.cells import Cell, Level, Path, slope
+from headrace.passes.indices import slope
+from headrace.passes.memory.cells import Cell, Level, Path
+from headrace.passes.renaming import with_new_counters
 
 BLOCK = 2048
 """The elements of a burst whose order is reversed. Each block waits for memory once, for up to 140 cycles."""
@@ -19,8 +21,8 @@ BLOCK = 2048
 
 class Movers:
     def __init__(self, cell: Cell, path: Path, port: ir.Array, scope: Scope) -> None:
-        self.cell, self.path, self.port, self.scope = cell, path, port, scope
-        self.loc = cell.uses[0].loc
+        self.cell, self.path, self.port = cell, path, port
+        self.code = Code(scope, cell.uses[0].loc)
 
     def straight(self, stream: ir.Stream, *, stores: bool) -> ir.Body:
         """Visits the elements in the nest's own order."""
@@ -28,49 +30,45 @@ class Movers:
         path, is_whole = whole_rows(self.cell, self.path)
         if is_whole == TRUE:
             return general
-        whole = self._renumbered(self._nest(path, self._move(stream, self.cell.indices, stores)))
-        return (ir.If(is_whole, whole, general, self.loc),)
+        whole = self._nest(path, self._move(stream, self.cell.indices, stores))
+        return (ir.If(is_whole, with_new_counters(whole, self.code.names), general, self.code.loc),)
 
     def by_blocks(self, stream: ir.Stream, *, stores: bool) -> ir.Body:
         """Visits a falling row from its top block to its bottom one, and each block upwards."""
-        done, size, offset = self._variable("done"), self._variable("size"), self._variable("offset")
+        done, size, offset = map(self.code.var, ("done", "size", "offset"))
         *rows, column = self.cell.indices
         top = Affine.of(substitute(column, {self.cell.home.counter: self.path[-1].steering[0]}))
-        index = (top + Affine({done: -1, size: -1, offset: 1}, 1)).expr(self.loc)
+        index = (top + Affine({done: -1, size: -1, offset: 1}, 1)).expr(self.code.loc)
         return self._blocks(
             done, size, [self._loop(offset, size, self._move(stream, (*rows, index), stores))]
         )
 
     def reversing(self, source: ir.Stream, target: ir.Stream) -> ir.Body:
         """Passes each of those blocks on backwards, while the next one comes in."""
-        loc, names = self.loc, self.scope.names
-        buffer = ir.Array(names.fresh("blocks"), self.port.element, (2, BLOCK), OnChip())
+        code = self.code
+        buffer = code.array("blocks", self.port.element, (2, BLOCK))
         done, size, held, side, offset, last = map(
-            self._variable, ("done", "size", "held", "side", "offset", "offset")
+            code.var, ("done", "size", "held", "side", "offset", "offset")
         )
-        value = ir.Var(names.fresh("value"), buffer.element)
-        other_side = op("xor", side, const(1), loc=loc)
+        value, other_side = code.var("value", buffer.element), code.op("xor", side, 1)
 
         def pass_on(count: ir.Var) -> ir.Body:
-            element = ir.Load(buffer, (other_side, Affine({held: 1, count: -1}, -1).expr(loc)), loc)
-            return (ir.Put(target, (element,), None, loc),)
+            place = Affine({held: 1, count: -1}, -1).expr(code.loc)
+            return (code.put(target, code.load(buffer, other_side, place)),)
 
-        take = ir.Get(source, (value,), None, loc), ir.Store(buffer, (side, offset), value, loc)
-        both = [
-            ir.If(op("lt", offset, size, loc=loc), take, (), loc),
-            ir.If(op("lt", offset, held, loc=loc), pass_on(offset), (), loc),
-        ]
-        swap = self._loop(offset, op("max", size, held, loc=loc), both)
+        take = code.get(source, value), code.store(buffer, (side, offset), value)
+        both = (
+            *code.when(code.op("lt", offset, size), take),
+            *code.when(code.op("lt", offset, held), pass_on(offset)),
+        )
+        swap = self._loop(offset, code.op("max", size, held), both)
         swap = replace(swap, hints=ir.Hints(distances=((buffer.name, None),)))
         return (
-            ir.Declare(buffer, "filled", loc),
-            *(ir.Assign(variable, const(0), loc) for variable in (held, side)),
-            *self._blocks(done, size, [swap, ir.Assign(held, size, loc), ir.Assign(side, other_side, loc)]),
+            code.declare(buffer),
+            *(code.assign(variable, 0) for variable in (held, side)),
+            *self._blocks(done, size, [swap, code.assign(held, size), code.assign(side, other_side)]),
             self._loop(last, held, pass_on(last)),
         )
-
-    def _variable(self, stem: str) -> ir.Var:
-        return ir.Var(self.scope.names.fresh(stem), I64)
 
     def _loop(self, counter: ir.Var, stop: ir.Expr, body: Sequence[ir.Stmt], step: int = 1) -> ir.Loop:
         return ir.Loop(counter, const(0), stop, step, tuple(body), ir.Hints(), self.cell.home.loc)
@@ -78,14 +76,14 @@ class Movers:
     def _blocks(self, done: ir.Var, size: ir.Var, body: Sequence[ir.Stmt]) -> ir.Body:
         start, stop = self.path[-1].steering
         trips = trip_count(replace(self.cell.home, start=start, stop=stop))
-        rest = op("min", op("sub", trips, done, loc=self.loc), const(BLOCK), loc=self.loc)
-        blocks = self._loop(done, trips, [ir.Assign(size, rest, self.loc), *body], BLOCK)
+        rest = self.code.op("min", self.code.op("sub", trips, done), BLOCK)
+        blocks = self._loop(done, trips, [self.code.assign(size, rest), *body], BLOCK)
         return self._nest(self.path[:-1], (blocks,))
 
     def _move(self, stream: ir.Stream, indices: tuple[ir.Expr, ...], stores: bool) -> ir.Body:
         if not stores:
-            return (ir.Put(stream, (ir.Load(self.port, indices, self.loc),), None, self.loc),)
-        value = ir.Var(self.scope.names.fresh("value"), self.port.element)
+            return (self.code.put(stream, self.code.load(self.port, *indices)),)
+        value = self.code.var("value", self.port.element)
         loc = next(use.loc for use in self.cell.uses if use.is_write)
         return ir.Get(stream, (value,), None, loc), ir.Store(self.port, indices, value, loc)
 
@@ -96,20 +94,6 @@ class Movers:
             else:
                 body = (replace(old, start=steering[0], stop=steering[1], body=body, hints=ir.Hints()),)
         return body
-
-    def _renumbered(self, body: ir.Body) -> ir.Body:
-        """With new counters, so that it may stand beside another copy."""
-        new = {loop.counter: self._variable(loop.counter.name) for loop in self.cell.loops}
-
-        def change(statement: ir.Stmt) -> ir.Body:
-            statement = with_expressions(statement, lambda expr: substitute(expr, new))
-            return (
-                replace(statement, counter=new[statement.counter])
-                if isinstance(statement, ir.Loop)
-                else statement,
-            )
-
-        return rewrite(body, change)
 
 
 def whole_rows(cell: Cell, levels: Path) -> tuple[Path, ir.Expr]:

@@ -12,13 +12,10 @@ from headrace.ir.graph import buffer_name
 from headrace.ir.names import mentions
 from headrace.ir.types import OffChip
 from headrace.ir.walk import statements
+from headrace.passes.editing import ports
 
 Parameter = tuple[str, str]
 """The names of a function and of one of its parameters."""
-
-
-def ports(function: ir.Function) -> list[ir.Array]:
-    return [p for p in function.parameters if isinstance(p, ir.Array) and isinstance(p.memory, OffChip)]
 
 
 class Sharing:

@@ -11,10 +11,10 @@ from headrace.ir.affine import Affine
 from headrace.ir.build import TRUE, const, op, trip_count
 from headrace.ir.liveness import live_before
 from headrace.ir.walk import map_expr, statements, substitute, with_bodies, with_expressions
+from headrace.passes.faults import index_checks
 from headrace.passes.memory.appends import Append, Appender
 from headrace.passes.memory.cells import Cell
 from headrace.passes.memory.clipping import clipped, limits
-from headrace.passes.memory.elements import index_checks
 from headrace.passes.memory.movers import Movers
 from headrace.passes.outlining import Outliner, Part
 

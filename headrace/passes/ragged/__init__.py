@@ -25,6 +25,7 @@ from headrace.passes.ragged.sums import find_fold
 from headrace.passes.ragged.tasks import Tasks
 from headrace.passes.ragged.wide.code import WideCode
 from headrace.passes.ragged.wide.nest import examine
+from headrace.passes.renaming import by_name
 from headrace.passes.unrolling import most_trips
 
 NAME = "ragged"
@@ -61,7 +62,7 @@ def _joined(loop: ir.Loop, outliner: Outliner, options: Options) -> ir.Body | No
         return None
     movers = Movers(outliner, rows, code)
     floats = exposed(rows.inner) & assigned(rows.inner.body) & assigned(rows.head)
-    candidates = sorted((v for v in floats if v.type.is_float), key=lambda variable: variable.name)
+    candidates = by_name(v for v in floats if v.type.is_float)
     folds = [fold for variable in candidates if (fold := find_fold(rows.inner, variable))]
     why = obstacle(outliner, loop, rows) or movers.obstacle() or slowdown(outliner, loop, movers.arrays)
     if why:

@@ -14,6 +14,7 @@ from headrace.ir.types import OffChip
 from headrace.ir.walk import assigned
 from headrace.passes.outlining import Outliner
 from headrace.passes.ragged.rows import Rows, inner_loop
+from headrace.passes.renaming import by_name
 from headrace.passes.rows.normal_form import used
 from headrace.passes.rows.streams import order_obstacle
 
@@ -65,7 +66,7 @@ def _shared_variable(function: ir.Function, original: ir.Loop, rows: Rows) -> st
     written = [assigned(part) for part in rows.parts]
     writers = Counter(variable for part in written for variable in part)
     reads = [live_before(part) for part in (rows.head, (rows.inner,), rows.tail)]
-    for variable in sorted(live_before(body, live_after(function)[original]), key=lambda each: each.name):
+    for variable in by_name(live_before(body, live_after(function)[original])):
         first = next((number for number, part in enumerate(written) if variable in part), 0)
         if writers[variable] > 1 or any(variable in part for part in reads[:first]):
             return f"a row needs the `{variable.name}` that the row before it leaves"

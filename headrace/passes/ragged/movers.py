@@ -13,10 +13,12 @@ from headrace.ir import nodes as ir
 from headrace.ir.build import FALSE, TRUE
 from headrace.ir.types import BOOL, I64, OffChip
 from headrace.ir.walk import assigned, statements, substitute
+from headrace.passes.code import MERGED, Code
+from headrace.passes.faults import is_steady
+from headrace.passes.indices import stride
 from headrace.passes.outlining import Outliner, Part, substituted
 from headrace.passes.ragged.rows import Rows
-from headrace.passes.rows.code import MERGED, Code
-from headrace.passes.rows.normal_form import Access, access_of, accesses, is_steady, stride
+from headrace.passes.rows.normal_form import Access, access_of, accesses
 from headrace.passes.rows.windows import runs_ahead
 
 RUN_ROWS = 512

@@ -10,16 +10,11 @@ from headrace.ir.build import trip_count
 from headrace.ir.liveness import exposed
 from headrace.ir.types import I64, OffChip
 from headrace.ir.walk import assigned, breaks, statements, targets
-from headrace.passes.rows.code import Code
-from headrace.passes.rows.normal_form import (
-    gap,
-    is_steady,
-    renamed,
-    stays,
-    used,
-    with_accesses_apart,
-    with_indices_inlined,
-)
+from headrace.passes.code import Code
+from headrace.passes.faults import is_steady
+from headrace.passes.indices import gap
+from headrace.passes.renaming import renamed
+from headrace.passes.rows.normal_form import stays, used, with_accesses_apart, with_indices_inlined
 from headrace.passes.rows.windows import with_windows
 
 

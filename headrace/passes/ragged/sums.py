@@ -8,8 +8,8 @@ from headrace.ir import nodes as ir
 from headrace.ir.build import FALSE, TRUE, const
 from headrace.ir.types import BOOL
 from headrace.ir.walk import expressions, statements, targets, variables
+from headrace.passes.code import Code
 from headrace.passes.outlining import Outliner, Part
-from headrace.passes.rows.code import Code
 
 _SPARE = 1.25  # operators, since one that has just had long rows must catch up
 _QUEUE = 128

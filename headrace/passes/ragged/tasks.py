@@ -11,12 +11,13 @@ from headrace.ir.build import FALSE, TRUE, const, trip_count
 from headrace.ir.liveness import live_after, live_before
 from headrace.ir.types import BOOL, Field
 from headrace.ir.walk import assigned
+from headrace.passes.code import MERGED
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner, Part, substituted
 from headrace.passes.ragged.movers import RUN_ROWS, Movers
 from headrace.passes.ragged.rows import Rows
 from headrace.passes.ragged.sums import Fold, Folded, in_turns, segmented
-from headrace.passes.rows.code import MERGED
+from headrace.passes.renaming import by_name
 
 _FEW_ROWS = 64
 
@@ -64,14 +65,14 @@ class Tasks:
         of_heads = assigned((*rows.opening, *rows.head))
         of_entries = assigned(self.step) - assigned(opening)
         # The tail's task gives all the results, since it has each row's variables last.
-        results = _by_name(self.after)
-        to_tail = _by_name(live_before(self.tail, self.after) & (of_heads | of_entries)) or [self.ends]
+        results = by_name(self.after)
+        to_tail = by_name(live_before(self.tail, self.after) & (of_heads | of_entries)) or [self.ends]
         to_entries = live_before(self.step, set(to_tail)) & (of_heads | {rows.outer.counter})
         depth = 2 * RUN_ROWS if movers.in_runs else _FEW_ROWS
         finished = self._stream("finished_rows", to_tail, _FEW_ROWS * 4)
         handed = code.when(self.ends, [code.put(finished, *to_tail)])
         walk = self._equal_rows if rows.is_uniform and not movers.in_runs else self._any_rows
-        started, heads, entries = walk(_by_name(to_entries), (*self.step, *handed), depth)
+        started, heads, entries = walk(by_name(to_entries), (*self.step, *handed), depth)
         received = code.get(finished, *to_tail)
         parts = [
             Part("row_heads", heads, ()),
@@ -163,7 +164,3 @@ class Tasks:
             heads,
             (*first, code.assign(self.starts, TRUE), code.loop(code.var("step"), None, each)),
         )
-
-
-def _by_name(variables: Iterable[ir.Var]) -> list[ir.Var]:
-    return sorted(variables, key=lambda variable: variable.name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,17 +15,15 @@ from headrace.ir.liveness import exposed, live_after
 from headrace.ir.walk import (
     assigned,
     expressions,
-    rewrite,
     statements,
-    substitute,
     targets,
     variables,
-    with_expressions,
 )
 from headrace.passes.editing import Scope
 from headrace.passes.reductions.algebra import Algebra, Selection, Values, Writer
 from headrace.passes.reductions.matching import algebras, contribution
 from headrace.passes.reductions.tracing import NotAReduction, Trace, spell
+from headrace.passes.renaming import renamed
 
 Fresh = Callable[[str], str]
 
@@ -79,13 +77,6 @@ def separate(loop: ir.Loop, reduction: Reduction, scope: Scope) -> Separated:
     return _separate(loop, reduction.variables, reduction.algebra, scope.names.fresh)
 
 
-def accumulate_apart(loop: ir.Loop, reduction: Reduction, scope: Scope) -> Separated:
-    """After the loop, `partial` is the contribution of all its iterations, for `algebra.apply`."""
-    return _accumulated(
-        separate(loop, reduction, scope), reduction.variables, reduction.algebra, scope.names.fresh
-    )
-
-
 def writer(fresh: Fresh, stem: str, loc: Loc, code: list[ir.Stmt]) -> Writer:
     """For an algebra's methods. It appends to `code`."""
 
@@ -102,22 +93,6 @@ def writer(fresh: Fresh, stem: str, loc: Loc, code: list[ir.Stmt]) -> Writer:
 def assign_all(targets: Sequence[ir.Var], values: Values, loc: Loc) -> list[ir.Stmt]:
     """In turn, so no value may read an earlier target."""
     return [ir.Assign(t, value, loc) for t, value in zip(targets, values, strict=True) if t != value]
-
-
-def renamed(body: ir.Body, names: Mapping[ir.Var, ir.Var]) -> ir.Body:
-    """The statements on other variables. They hold no region."""
-
-    def change(statement: ir.Stmt) -> ir.Body:
-        if isinstance(statement, ir.Assign | ir.Probe):
-            statement = replace(statement, target=names.get(statement.target, statement.target))
-        elif isinstance(statement, ir.Get):
-            parts = (names.get(t, t) if isinstance(t, ir.Var) else t for t in statement.targets)
-            statement = replace(statement, targets=tuple(parts))
-        if isinstance(statement, ir.Get | ir.Put) and statement.ok:
-            statement = replace(statement, ok=names.get(statement.ok, statement.ok))
-        return (with_expressions(statement, lambda expr: substitute(expr, names)),)
-
-    return rewrite(body, change)
 
 
 def read_later(function: ir.Function, loop: ir.Loop) -> frozenset[ir.Var]:

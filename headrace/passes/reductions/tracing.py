@@ -23,6 +23,7 @@ from headrace.ir.walk import (
     variables,
     with_expressions,
 )
+from headrace.passes.faults import may_fault
 from headrace.passes.reductions.algebra import Writer
 from headrace.passes.reductions.logic import both, either, negated
 
@@ -30,7 +31,6 @@ MAX_CONDITIONS = 8
 """That one decision may rest on. All their combinations are tried."""
 
 _CONNECTIVES = ("and", "or", "xor", "not", "select")
-_DIVISIONS = ("quot", "rem", "floordiv", "mod", "shl", "shr")
 
 
 class NotAReduction(Exception):
@@ -163,7 +163,7 @@ class Trace:
             if expr in self.values or self.is_known(expr):
                 return self.values.get(expr) or self.snapshots[expr][0]
             return self.snapshot(expr, out) if expr in self.changing else expr
-        if isinstance(expr, ir.Op) and not _may_fault(expr):
+        if isinstance(expr, ir.Op) and not may_fault(expr):
             parts = (self.value(part, out) for part in expr.operands)
             return self.name(op(expr.name, *parts, loc=expr.loc, result=expr.type))
         if self.reads_followed(expr):
@@ -249,15 +249,6 @@ def _is_telling(assign: ir.Assign) -> bool:
     is_nan_test = len(parts) == 2 and parts[0] == parts[1] and isinstance(parts[0], ir.Var)
     is_flag = assign.target.type == BOOL and assign.target not in parts
     return is_flag and (isinstance(assign.value, ir.Const) or is_nan_test)
-
-
-def _may_fault(expr: ir.Op) -> bool:
-    """Whether it is defined only where the program's own checks and conditions let it run."""
-    if expr.name == "cast":
-        return expr.operands[0].type.is_float and expr.type.is_integer
-    last = expr.operands[-1]
-    is_safe = isinstance(last, ir.Const) and last.value > 0
-    return expr.name in _DIVISIONS and not expr.type.is_float and not is_safe
 
 
 def spell(

@@ -10,16 +10,18 @@ from headrace.ir.build import FALSE, TRUE, const, op, trip_count
 from headrace.ir.types import BOOL, I64, OffChip, Share
 from headrace.ir.walk import bodies, rewrite, substitute, targets, variables
 from headrace.passes import drop_unused, remove_dead_code
-from headrace.passes.memory.sharing import Sharing, ports
+from headrace.passes.code import Code
+from headrace.passes.editing import ports
+from headrace.passes.memory.sharing import Sharing
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner, Part, outline, substituted
 from headrace.passes.reductions.algebra import Values
+from headrace.passes.renaming import by_name
 from headrace.passes.replication import staging
 from headrace.passes.replication.folding import folded, joined
 from headrace.passes.replication.layout import Deal, granule, layouts, off_chip_arrays
 from headrace.passes.replication.legality import Carried, examine, refusal
 from headrace.passes.replication.work_rows import declared_inside
-from headrace.passes.rows.code import Code
 
 NAME = "replicate"
 _FEWER_PORTS = (
@@ -137,7 +139,7 @@ class _Units:
         at_once = self.count * self.granule
         groups = op("quot", op("add", trips, const(at_once - 1), loc=loc), const(at_once), loc=loc)
         body, partials = self._unit_body()
-        parts = sorted(variables(*(part for partial in partials for part in partial)), key=lambda v: v.name)
+        parts = by_name(variables(*(part for partial in partials for part in partial)))
         results = list(dict.fromkeys((*parts, *self.flags, *self.flags.values())))
         model = self.outliner.task(Part(f"{self.outliner.function.name}_unit", body, results, True), loc)
         tasks = [self._call(model, unit) for unit in range(self.count)]

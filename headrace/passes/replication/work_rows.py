@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from headrace.ir import nodes as ir
 from headrace.ir.walk import rewrite, statements
+from headrace.passes.code import Code
 from headrace.passes.interleave.legality import shape_refusal
 from headrace.passes.interleave.preparation import prepare
 from headrace.passes.outlining import Outliner
-from headrace.passes.rows.code import Code
 
 
 def declared_inside(outliner: Outliner, loops: Sequence[ir.Loop]) -> ir.Body:

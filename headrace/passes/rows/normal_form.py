@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
 
 from headrace.ir import nodes as ir
-from headrace.ir.affine import Affine
 from headrace.ir.names import mentions
 from headrace.ir.walk import (
     assigned,
@@ -21,23 +20,11 @@ from headrace.ir.walk import (
     with_bodies,
     with_expressions,
 )
-from headrace.passes.rows.code import Code
+from headrace.passes.code import Code
+from headrace.passes.faults import is_steady
 
 Access = ir.Load | ir.Store
 _MAX_INLINED = 32  # nodes of one expression
-_NEED_A_CHECK = ("quot", "rem", "floordiv", "mod", "shl", "shr")
-
-
-def is_steady(expr: ir.Expr, changing: Set[ir.Var]) -> bool:
-    """Whether any task may work the value out at any time: it reads none of these, and cannot fault."""
-    for part in subexpressions(expr):
-        if isinstance(part, ir.Load) or part.type.is_float or part in changing:
-            return False
-        if isinstance(part, ir.Op) and part.name in _NEED_A_CHECK:
-            by = part.operands[1]
-            if not (isinstance(by, ir.Const) and by.value > 0):
-                return False
-    return True
 
 
 def stays(statement: ir.Stmt) -> bool:
@@ -60,37 +47,6 @@ def accesses(body: Iterable[ir.Stmt], array: ir.Array) -> Iterator[tuple[ir.Stmt
 
 def used(body: Iterable[ir.Stmt]) -> list[ir.Symbol]:
     return list(dict.fromkeys(symbol for statement in statements(body) for symbol in mentions(statement)))
-
-
-def renamed(body: ir.Body, names: Mapping[ir.Var, ir.Var]) -> ir.Body:
-    """With other variables in the place of some that only `Assign` statements set."""
-
-    def change(old: ir.Stmt) -> ir.Body:
-        new = with_expressions(old, lambda expr: substitute(expr, names))
-        return (
-            replace(new, target=names.get(new.target, new.target)) if isinstance(new, ir.Assign) else new,
-        )
-
-    return rewrite(body, change)
-
-
-def gap(first: ir.Expr | Affine, second: ir.Expr | Affine) -> int | None:
-    """`first - second`, where that is a constant."""
-    a, b = (form if isinstance(form, Affine) else Affine.of(form) for form in (first, second))
-    difference = a - b
-    return None if difference.terms else difference.constant
-
-
-def stride(indices: tuple[ir.Expr, ...], counter: ir.Var) -> int | None:
-    """How far the last index moves when the counter gains 1, if nothing else moves."""
-    if not indices:
-        return 0
-    form = Affine.of(indices[-1])
-    return (
-        None
-        if counter in variables(*indices[:-1], *form.without(counter).terms)
-        else form.coefficient(counter)
-    )
 
 
 def is_regular(statement: ir.Stmt, changing: Set[ir.Var]) -> bool:

@@ -12,9 +12,11 @@ from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
 from headrace.ir.build import trip_count
 from headrace.ir.walk import statements, substitute
+from headrace.passes.code import Code
+from headrace.passes.faults import index_check, is_steady
+from headrace.passes.indices import gap, stride
 from headrace.passes.outlining import substituted
-from headrace.passes.rows.code import Code
-from headrace.passes.rows.normal_form import Access, access_of, accesses, gap, is_steady, stride
+from headrace.passes.rows.normal_form import Access, access_of, accesses
 
 MAX_WINDOW = 32
 
@@ -120,7 +122,7 @@ class _Windows:
         for statement, age in followers.items():
             assert isinstance(statement.value, ir.Load)
             index, loc = statement.value.indices[-1], statement.value.loc
-            check = (code.index_check(self.array, index, loc),) if age else ()
+            check = (index_check(self.array, -1, index, loc),) if age else ()
             changes[statement] = (*check, replace(statement, value=held[age]))
         first = (leader,) if isinstance(leader, ir.Assign) else ()
         changes.update(dict.fromkeys(first, ()))

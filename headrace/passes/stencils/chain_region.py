@@ -15,7 +15,7 @@ from headrace.hardware.devices import Device
 from headrace.ir import nodes as ir
 from headrace.ir.build import const, trip_count
 from headrace.ir.names import Names
-from headrace.ir.walk import rewrite, statements, substitute, with_expressions
+from headrace.passes.renaming import with_new_counters
 from headrace.passes.stencils import launching
 from headrace.passes.stencils.code import Code
 from headrace.passes.stencils.delays import URAM_FROM
@@ -53,7 +53,7 @@ class ChainRegion:
     def write(self) -> None:
         code, loop, length = self.code, self.loop, self.length
         count = code.let("steps", trip_count(loop))
-        initial = code.assign(code.variable("first_state"), self.rotation.state(code))
+        initial = code.assign(code.var("first_state"), self.rotation.state(code))
         self._rest()
         with code.when(launching.has_work(code, self.steps)):
             launching.load_constants(code, dict(pair for s in self.steps for pair in s.constants.items()))
@@ -89,14 +89,14 @@ class ChainRegion:
         """The loop without its sweeps still checks their indices, and leaves its variables as it did."""
         rotation, code = self.rotation, self.code
         by_value = dict(zip(rotation.values, self.steps, strict=True))
-        rests = [_with_own_counters(by_value[value].rest, code) for value in sorted(by_value)]
+        rests = [with_new_counters(by_value[value].rest, code.names) for value in sorted(by_value)]
         body = by_state(code, rotation.selector or const(0), rests)
         code.body.append(replace(self.loop, body=body, hints=ir.Hints()))
 
     def _stages(self, start: _Start, links: Sequence[ir.Stream]) -> None:
         """They share one function, and differ in their place and their streams."""
         movers, states, every = self.movers, len(self.steps), self.carried
-        place, turn = self.code.variable("place"), self.code.variable("turn")
+        place, turn = self.code.var("place"), self.code.var("turn")
         with movers.task("stage") as code:
             code.loc = self.steps[0].sweeps[0].loc
             ahead = code.add(start.state, turn)
@@ -156,14 +156,3 @@ class ChainRegion:
         with code.lanes(self.frame.lanes) as lane:
             code.store(chosen, lane, code.pick(state, [code.load(word, lane) for word in words]))
         return chosen
-
-
-def _with_own_counters(body: ir.Body, code: Code) -> ir.Body:
-    """Copies of one loop may stand in several states."""
-    new = {s.counter: code.variable(s.counter.name) for s in statements(body) if isinstance(s, ir.Loop)}
-
-    def copy(old: ir.Stmt) -> ir.Body:
-        made = replace(with_expressions(old, lambda expr: substitute(expr, new)))
-        return (replace(made, counter=new[made.counter]) if isinstance(made, ir.Loop) else made,)
-
-    return rewrite(body, copy)

@@ -5,24 +5,22 @@ from __future__ import annotations
 from headrace.errors import Loc
 from headrace.ir import nodes as ir
 from headrace.ir.build import TRUE
+from headrace.passes.faults import range_check
 from headrace.passes.stencils.code import Code
 from headrace.passes.stencils.model import Box, Step, Sweep
 
 
 def has_points(code: Code, box: Box) -> ir.Expr:
-    return code.all(code.op("lt", start, stop) for start, stop in box)
+    return code.all(*(code.op("lt", start, stop) for start, stop in box))
 
 
 def check_index(code: Code, array: ir.Array, axis: int, first: ir.Expr, last: ir.Expr, loc: Loc) -> None:
     """Fails as the simulator would at the first bad index from `first` to `last`."""
     extent = array.extents[axis]
-    condition = code.all((code.at_most(0, first), code.at_most(code.add(last, 1), extent)))
+    condition = code.all(code.at_most(0, first), code.at_most(code.add(last, 1), extent))
     if condition != TRUE:
-        name = array.name.replace("{", "{{").replace("}", "}}")
-        place = f"axis {axis} of " * (len(array.shape) > 1) + f"`{name}`"
         bad = first if first == last else code.select(code.within(first, 0, extent), extent, first)
-        message = f"index {{}} is out of range for {place}, of size {{}}"
-        code.body.append(ir.Check(condition, message, (bad, extent), False, loc))
+        code.body.append(range_check(condition, array, axis, bad, loc))
 
 
 def check_sweep(code: Code, step: Step, sweep: Sweep) -> None:

@@ -10,15 +10,10 @@ from typing import Literal
 from headrace.errors import Loc
 from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
-from headrace.ir.build import TRUE, const, op
+from headrace.ir.build import const
 from headrace.ir.names import Names
-from headrace.ir.types import I64, OnChip, Partition, Scalar
-
-Index = ir.Expr | int
-
-
-def as_expr(value: Index) -> ir.Expr:
-    return const(value) if isinstance(value, int) else value
+from headrace.ir.types import OnChip, Partition, Scalar
+from headrace.passes.code import Expressions, Value, as_expr
 
 
 def canonical(form: Affine, loc: Loc) -> ir.Expr:
@@ -35,32 +30,29 @@ def _spelling(expr: ir.Expr) -> str:
     return expr.name if isinstance(expr, ir.Var) else repr(expr.value)
 
 
-class Code:
+class Code(Expressions):
     def __init__(self, names: Names, loc: Loc) -> None:
-        self.names, self.loc = names, loc
+        super().__init__(names, loc)
         self.body: list[ir.Stmt] = []
 
     # Expressions
 
-    def op(self, name: str, *operands: Index) -> ir.Expr:
-        return op(name, *map(as_expr, operands), loc=self.loc)
-
-    def add(self, *terms: Index) -> ir.Expr:
+    def add(self, *terms: Value) -> ir.Expr:
         return canonical(sum((Affine.of(as_expr(term)) for term in terms), Affine()), self.loc)
 
-    def sub(self, a: Index, b: Index) -> ir.Expr:
+    def sub(self, a: Value, b: Value) -> ir.Expr:
         return canonical(Affine.of(as_expr(a)) - Affine.of(as_expr(b)), self.loc)
 
-    def mul(self, *factors: Index) -> ir.Expr:
+    def mul(self, *factors: Value) -> ir.Expr:
         return reduce(lambda a, b: self.op("mul", a, b), factors, as_expr(1))
 
-    def least(self, *values: Index) -> ir.Expr:
+    def least(self, *values: Value) -> ir.Expr:
         return self._extreme("min", values)
 
-    def most(self, *values: Index) -> ir.Expr:
+    def most(self, *values: Value) -> ir.Expr:
         return self._extreme("max", values)
 
-    def _extreme(self, name: str, values: Iterable[Index]) -> ir.Expr:
+    def _extreme(self, name: str, values: Iterable[Value]) -> ir.Expr:
         """Of values that differ by a constant, only one can win."""
         rivals: dict[ir.Expr, list[int]] = {}
         for form in (Affine.of(as_expr(value)) for value in values):
@@ -68,49 +60,41 @@ class Code:
         best = (self.add(base, (min if name == "min" else max)(by)) for base, by in rivals.items())
         return reduce(lambda a, b: self.op(name, a, b), best)
 
-    def all(self, conditions: Iterable[ir.Expr]) -> ir.Expr:
-        return reduce(lambda a, b: self.op("and", a, b), dict.fromkeys(conditions), as_expr(TRUE))
-
-    def at_most(self, a: Index, b: Index) -> ir.Expr:
+    def at_most(self, a: Value, b: Value) -> ir.Expr:
         gap = self.sub(b, a)
         return self.op("ge", gap, 0) if isinstance(gap, ir.Const) else self.op("le", a, b)
 
-    def within(self, value: Index, start: Index, stop: Index) -> ir.Expr:
-        return self.all((self.op("ge", value, start), self.op("lt", value, stop)))
-
-    def select(self, condition: ir.Expr, chosen: Index, other: Index) -> ir.Expr:
+    def select(self, condition: ir.Expr, chosen: Value, other: Value) -> ir.Expr:
         if isinstance(condition, ir.Const):
             return as_expr(chosen if condition.value else other)
         return as_expr(chosen) if chosen == other else self.op("select", condition, chosen, other)
 
-    def pick(self, number: ir.Expr, options: Iterable[Index]) -> ir.Expr:
+    def pick(self, number: ir.Expr, options: Iterable[Value]) -> ir.Expr:
         *others, picked = map(as_expr, options)
         for at, option in reversed(list(enumerate(others))):
             picked = self.select(self.op("eq", number, at), option, picked)
         return picked
 
-    def words(self, elements: Index, lanes: int, *, round_up: bool = False) -> ir.Expr:
-        return self.op("shr", self.add(elements, (lanes - 1) * round_up), lanes.bit_length() - 1)
+    def words(self, elements: Value, lanes: int, *, round_up: bool = False) -> ir.Expr:
+        return self.word_of(self.add(elements, (lanes - 1) * round_up), lanes)
 
-    def load(self, array: ir.Array, *indices: Index) -> ir.Expr:
-        return ir.Load(array, tuple(map(as_expr, indices)), self.loc)
+    def counted(self, count: ir.Expr, largest: int) -> ir.Expr:
+        """A counter's next value. `largest` is 0 if unknown."""
+        return self.narrowed(count, largest) if largest else count
 
     # Statements
 
-    def variable(self, stem: str, scalar: Scalar = I64) -> ir.Var:
-        return ir.Var(self.names.fresh(stem), scalar)
-
-    def assign(self, target: ir.Var, value: Index) -> ir.Var:
+    def assign(self, target: ir.Var, value: Value) -> ir.Var:
         self.body.append(ir.Assign(target, as_expr(value), self.loc))
         return target
 
-    def let(self, stem: str, value: Index) -> ir.Const | ir.Var:
+    def let(self, stem: str, value: Value) -> ir.Const | ir.Var:
         value = as_expr(value)
         if isinstance(value, ir.Const | ir.Var):
             return value
-        return self.assign(self.variable(stem, value.type), value)
+        return self.assign(self.var(stem, value.type), value)
 
-    def store(self, array: ir.Array, index: Index | tuple[Index, ...], value: ir.Expr) -> None:
+    def store(self, array: ir.Array, index: Value | tuple[Value, ...], value: ir.Expr) -> None:
         indices = index if isinstance(index, tuple) else (index,)
         self.body.append(ir.Store(array, tuple(map(as_expr, indices)), value, self.loc))
 
@@ -149,9 +133,9 @@ class Code:
 
     @contextmanager
     def loop(
-        self, stem: str, start: Index, stop: Index, hints: ir.Hints | None = None, step: int = 1
+        self, stem: str, start: Value, stop: Value, hints: ir.Hints | None = None, step: int = 1
     ) -> Iterator[ir.Var]:
-        counter = self.variable(stem)
+        counter = self.var(stem)
         with self.into([]) as block:
             yield counter
         bounds = as_expr(start), as_expr(stop)

@@ -122,7 +122,7 @@ class Delays:
     def _slot(self, gap: _Gap) -> tuple[ir.Var, ir.Expr]:
         if gap not in self._slots:
             length = self._ticks((0,) * gap.dimension + (gap.steps,))
-            self._slots[gap] = self._setup.assign(self._setup.variable("slot"), 0), length
+            self._slots[gap] = self._setup.assign(self._setup.var("slot"), 0), length
         return self._slots[gap]
 
     def _window(self, signal: Signal, word: ir.Array, depth: int) -> ir.Array:
@@ -156,10 +156,5 @@ def count_round(code: Code, counter: ir.Var, length: ir.Expr, largest: int, when
     """Steps a counter that goes back to 0 at `length`, and says if it is due. `largest` is 0 if unknown."""
     wraps = code.let("wraps", code.op("eq", counter, code.add(length, -1)))
     following = code.select(wraps, 0, code.add(counter, 1))
-    code.assign(counter, narrowed(code, code.select(when, following, counter), largest))
+    code.assign(counter, code.counted(code.select(when, following, counter), largest))
     return wraps
-
-
-def narrowed(code: Code, count: ir.Expr, largest: int) -> ir.Expr:
-    """The mask changes no value, and tells the hardware's width."""
-    return code.op("and", count, (1 << largest.bit_length()) - 1) if largest else count

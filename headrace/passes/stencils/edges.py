@@ -9,8 +9,8 @@ from headrace.hardware.addresses import is_off_chip
 from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
 from headrace.ir.walk import map_expr, rewrite, statements, variables, with_expressions
+from headrace.passes.faults import is_harmless
 from headrace.passes.stencils.code import Code
-from headrace.passes.stencils.folding import is_harmless
 from headrace.passes.stencils.nests import Nest
 
 
@@ -30,7 +30,7 @@ def _thickened(nest: Nest, rank: int, changing: Set[ir.Var], code: Code) -> Nest
     stores = (s for s in statements(nest.body) if isinstance(s, ir.Store) and is_off_chip(s.array))
     indices = next((store.indices[-rank:] for store in stores), ())
     added = {
-        d: ir.Loop(code.variable("edge"), at, code.add(at, 1), 1, (), ir.Hints(), nest.point.loc)
+        d: ir.Loop(code.var("edge"), at, code.add(at, 1), 1, (), ir.Hints(), nest.point.loc)
         for d, at in enumerate(indices)
         if is_harmless(at) and variables(at).isdisjoint(changing)
     }

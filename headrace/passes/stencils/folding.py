@@ -20,27 +20,11 @@ from headrace.ir.walk import (
     variables,
     with_expressions,
 )
+from headrace.passes.faults import is_harmless
 
 _LARGEST_INLINED = 64  # nodes; substitution could otherwise double the size at each statement
-_MAY_FAULT = ("quot", "rem", "floordiv", "mod", "shl", "shr")
 
 Known = dict[ir.Var, ir.Expr]
-
-
-def is_harmless(expr: ir.Expr) -> bool:
-    """Whether it has a value whatever its variables hold, so that it may be computed anywhere."""
-    return not any(
-        isinstance(part, ir.Load) or (isinstance(part, ir.Op) and _may_fault(part))
-        for part in subexpressions(expr)
-    )
-
-
-def _may_fault(expr: ir.Op) -> bool:
-    first, last = expr.operands[0], expr.operands[-1]
-    if expr.name == "cast":
-        return first.type.is_float and expr.type.is_integer
-    is_safe = expr.type.is_float or (isinstance(last, ir.Const) and last.value > 0)
-    return expr.name in _MAY_FAULT and not is_safe
 
 
 class Folder:

@@ -98,7 +98,7 @@ def _clipped(code: Code, step: Step, sweep: Sweep, d: int, same: Mapping[ir.Var,
 def _bounds(code: Code, values: Sequence[ir.Expr], outliner: Outliner, loop: ir.Loop) -> tuple[int, ...]:
     """Range analysis knows a variable best where a statement reads it, so it is shown such statements."""
     probe = Code(code.names, code.loc)
-    results = [probe.assign(probe.variable("bound"), value) for value in values]
+    results = [probe.assign(probe.var("bound"), value) for value in values]
     old = outliner.function
     new = replace(old, body=substituted(old.body, {loop: (*code.body, *probe.body)}))
     bounds = ranges(ir.Program(tuple(new if f is old else f for f in outliner.program.functions)), new)

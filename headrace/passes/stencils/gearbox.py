@@ -15,7 +15,8 @@ from typing import NamedTuple
 from headrace.ir import nodes as ir
 from headrace.ir.build import FALSE, TRUE, flat_index
 from headrace.ir.types import BOOL, Scalar
-from headrace.passes.stencils.code import Code, Index, as_expr
+from headrace.passes.code import Value, as_expr
+from headrace.passes.stencils.code import Code
 from headrace.passes.stencils.frame import Frame
 from headrace.passes.stencils.model import Box, Grid, Span
 from headrace.passes.stencils.stripes import Stripe, owners
@@ -45,7 +46,7 @@ class Placement:
 
 
 def _contains(code: Code, box: Sequence[Span], indices: Sequence[ir.Expr]) -> ir.Expr:
-    return code.all(code.within(index, *span) for index, span in zip(indices, box, strict=False))
+    return code.all(*(code.within(index, *span) for index, span in zip(indices, box, strict=False)))
 
 
 class _Visit(NamedTuple):
@@ -83,7 +84,7 @@ class Gearbox:
             spans = self.segment[place.first :]
             count = code.let("count", code.mul(*(code.sub(stop, start) for start, stop in spans)))
             first = flat_index(self.array, (*place.grid.fixed, *outer, *(s.start for s in spans)), code.loc)
-            exists = code.let("exists", code.all((place.uses(code, outer), code.op("gt", count, 0))))
+            exists = code.let("exists", code.all(place.uses(code, outer), code.op("gt", count, 0)))
             start = code.let("start", code.select(exists, first, 0))
             yield outer, start, code.let("stop", code.select(exists, code.add(start, count), 0))
 
@@ -91,7 +92,7 @@ class Gearbox:
     def _visits(self, code: Code, outer: list[ir.Expr]) -> Iterator[_Visit]:
         place, row = self.place, list(outer)
         low, words = place.frame[-1].start, place.words.counts[-1]
-        first: Index = 0
+        first: Value = 0
         stop = words
         if self.has_gaps:
             first = code.let("first_word", code.least(code.words(code.sub(0, low), self.lanes), 0))
@@ -104,7 +105,7 @@ class Gearbox:
                 row.append(loops.enter_context(code.loop("index", *span)))
             shift = code.let("shift", self._within_word(code, (*place.grid.fixed, *row, low)))
             word = loops.enter_context(code.loop("word", first, stop))
-            in_frame = code.all((_contains(code, place.frame, row), code.within(word, 0, words)))
+            in_frame = code.all(_contains(code, place.frame, row), code.within(word, 0, words))
             column = code.let("column", code.add(low, code.mul(word, self.lanes)))
             yield _Visit(row, column, shift, in_frame, _contains(code, self.segment, row))
 
@@ -117,7 +118,7 @@ class Gearbox:
             )
         return found
 
-    def _low(self, code: Code, value: Index) -> ir.Expr:
+    def _low(self, code: Code, value: Value) -> ir.Expr:
         return code.op("and", value, self.mask) if self.mask else as_expr(0)
 
     def _lane_of(self, code: Code, index: ir.Expr, word: ir.Expr) -> ir.Expr:
@@ -170,7 +171,7 @@ class Gearbox:
                 with code.lanes(lanes) as lane:
                     code.store(merged, lane, code.load(held, lane))
                 boundary = code.add(visit.column, self._low(code, code.sub(0, visit.shift)))
-                with code.when(code.all((visit.in_segment, code.within(boundary, *self.segment[-1])))):
+                with code.when(code.all(visit.in_segment, code.within(boundary, *self.segment[-1]))):
                     code.get(source, held)
                 with code.lanes(lanes) as lane:
                     is_new = code.op("or", code.op("lt", lane, visit.shift), code.op("eq", visit.shift, 0))
@@ -193,7 +194,7 @@ class Gearbox:
                     code.get(source, word)
                 self._fill(code, visit, word, held, "ge")
                 last = code.sub(code.add(visit.column, self.mask), visit.shift)
-                with code.when(code.all((visit.in_segment, code.within(last, *self.segment[-1])))):
+                with code.when(code.all(visit.in_segment, code.within(last, *self.segment[-1]))):
                     self._send(code, sink, held)
                 self._fill(code, visit, word, held, "lt")
             with code.when(self._is_ragged(code, stop)):
@@ -204,7 +205,7 @@ class Gearbox:
         with code.lanes(self.lanes) as place:
             lane = code.let("from_lane", self._low(code, code.sub(place, visit.shift)))
             is_used = self.place.uses(code, (*visit.row, code.add(visit.column, lane)))
-            takes = code.let("takes", code.all((code.op(side, place, visit.shift), is_used)))
+            takes = code.let("takes", code.all(code.op(side, place, visit.shift), is_used))
             for array, value in zip(held, (code.load(word, lane), TRUE), strict=True):
                 code.store(array, place, code.select(takes, value, code.load(array, place)))
 

@@ -22,5 +22,5 @@ def load_constants(code: Code, constants: Mapping[ir.Var, ir.Load]) -> None:
     for variable, load in constants.items():
         code.assign(variable, const(0, variable.type))
         pairs = zip(load.indices, load.array.extents, strict=True)
-        with code.when(code.all(code.within(index, 0, extent) for index, extent in pairs)):
+        with code.when(code.all(*(code.within(index, 0, extent) for index, extent in pairs))):
             code.assign(variable, load)

@@ -10,6 +10,7 @@ from headrace.errors import Loc, Note
 from headrace.ir import nodes as ir
 from headrace.ir.affine import Affine
 from headrace.passes.reductions.recognition import Reduction
+from headrace.passes.widths import power_above
 
 Offset = tuple[int, ...]
 
@@ -96,7 +97,7 @@ class Step:
     @property
     def lanes(self) -> int:
         """Memory words hold a power of two of elements."""
-        return 1 << (max(sweep.point.hints.vectorize for sweep in self.sweeps) - 1).bit_length()
+        return power_above(max(sweep.point.hints.vectorize for sweep in self.sweeps))
 
     @property
     def taps(self) -> Iterator[Tap]:

@@ -123,7 +123,7 @@ class Movers:
     ) -> None:
         """A task for each stripe. They share one function."""
         assert isinstance(array.memory, OffChip)
-        number = self.code.variable("stripe") if ends[1:] else const(0)
+        number = self.code.var("stripe") if ends[1:] else const(0)
         with self.task(name, array=array) as code:
             move(code, ends[0], Stripe(number, len(ends)))
         model = self.tasks.pop()
@@ -136,7 +136,7 @@ class Movers:
     def _placed(self, grid: Grid, box: Sequence[Span]) -> Placement:
         code, name = self.code, grid.array.name
         exists = code.all(
-            code.within(at, 0, size) for at, size in zip(grid.fixed, grid.array.extents, strict=False)
+            *(code.within(at, 0, size) for at, size in zip(grid.fixed, grid.array.extents, strict=False))
         )
         frame, used = [], []
         for d, (origin, extent) in enumerate(zip(grid.origin, grid.extents, strict=True)):

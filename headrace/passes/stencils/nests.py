@@ -10,7 +10,8 @@ from headrace.ir import nodes as ir
 from headrace.ir.build import constant_range
 from headrace.ir.liveness import exposed
 from headrace.ir.walk import assigned, breaks, expressions, loads, statements, variables
-from headrace.passes.stencils.folding import Folder, is_harmless
+from headrace.passes.faults import is_harmless
+from headrace.passes.stencils.folding import Folder
 from headrace.passes.stencils.model import Refusal
 
 LARGEST_WINDOW = {False: 128, True: 2048}

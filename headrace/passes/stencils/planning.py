@@ -16,6 +16,7 @@ from headrace.passes.editing import Scope
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner, path_to
 from headrace.passes.reductions.recognition import Reduction, reductions
+from headrace.passes.renaming import by_name
 from headrace.passes.stencils import legality
 from headrace.passes.stencils.code import Code
 from headrace.passes.stencils.folding import Folder
@@ -90,7 +91,7 @@ def _state(
     """One lane keeps the points in order, so they may do anything else that they did."""
     inside = assigned(nest.body)
     carried = inside & exposed(nest.point)
-    state = sorted(carried | (inside & live_after(function)[loop]), key=lambda variable: variable.name)
+    state = by_name(carried | (inside & live_after(function)[loop]))
     if step.lanes == 1:
         return state, []
     point = next(s for s in statements([loop]) if isinstance(s, ir.Loop) and s.counter == nest.point.counter)

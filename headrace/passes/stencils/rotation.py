@@ -26,6 +26,7 @@ from headrace.ir.walk import (
     with_expressions,
 )
 from headrace.passes.outlining import Outliner, path_to
+from headrace.passes.renaming import by_name
 from headrace.passes.stencils.code import Code
 from headrace.passes.stencils.edges import of_one_rank
 from headrace.passes.stencils.folding import Folder, Known
@@ -100,7 +101,7 @@ def _selector(outliner: Outliner, loop: ir.Loop) -> tuple[ir.Var | None, int]:
 
 
 def _carried(loop: ir.Loop) -> list[ir.Var]:
-    return sorted(exposed(loop) & assigned(loop.body), key=lambda variable: variable.name)
+    return by_name(exposed(loop) & assigned(loop.body))
 
 
 def _at_entry(function: ir.Function, loop: ir.Loop) -> Known:

@@ -11,9 +11,9 @@ from headrace.hardware.devices import Device
 from headrace.ir import nodes as ir
 from headrace.ir.build import TRUE, const
 from headrace.ir.walk import assigned, expressions, statements, variables
+from headrace.passes.faults import is_harmless
 from headrace.passes.stencils.code import Code
-from headrace.passes.stencils.delays import Delays, Lag, Signal, count_round, narrowed
-from headrace.passes.stencils.folding import is_harmless
+from headrace.passes.stencils.delays import Delays, Lag, Signal, count_round
 from headrace.passes.stencils.model import Step, Sweep, Tap
 from headrace.passes.stencils.movers import Movers
 from headrace.passes.vectorize.scalars import Pieces
@@ -34,7 +34,7 @@ class Stage:
         self.setup, self.step, self.frame, self.scope = setup, step, movers.frame, movers.outliner.scope
         self._launcher = movers.code
         self.code = Code(setup.names, setup.loc)
-        self.tick = setup.variable("tick")
+        self.tick = setup.var("tick")
         self.delays = Delays(self.code, setup, self.frame, self.tick, self._ticks, has_uram=device.uram > 0)
         self.signals: dict[int, Signal] = {}
         self.centre = (0,) * step.rank
@@ -109,13 +109,13 @@ class Stage:
             self.signals[grid] = Signal(result, lag, self.step.grids[grid].array.name)
         *outer, word = self._counters_at(lag)
         rows = [self._is_inside(sweep, d, counter) for d, counter in enumerate(outer)]
-        is_row = code.let("is_row", code.all((is_active, self._has_begun(lag), *rows)))
+        is_row = code.let("is_row", code.all(is_active, self._has_begun(lag), *rows))
         with self._lanes(sweep) as (lane, body):
             column = code.let("column", code.add(code.mul(word, lanes), lane))
             wired = code.op("or", code.mul(word, lanes), lane)  # the same, without an adder
             for at, start, count in zip(self.step.position, self.frame.start, (*outer, column), strict=True):
                 code.assign(at, code.add(start, count))
-            is_inside = code.let("is_inside", code.all((is_row, self._is_inside(sweep, len(outer), wired))))
+            is_inside = code.let("is_inside", code.all(is_row, self._is_inside(sweep, len(outer), wired)))
             values = {tap: code.load(held, code.add(lane, first)) for tap, (held, first) in places.items()}
             for grid, value in self._point(sweep, body, values, is_inside).items():
                 code.store(self.signals[grid].word, lane, value)
@@ -192,7 +192,7 @@ class Stage:
         """Where in the frame the word at this lag lies, once it has begun."""
         if lag not in self._counters:
             stems = [*(at.name.removesuffix("_at") + "_count" for at in self.step.position[:-1]), "word"]
-            self._counters[lag] = [self.setup.assign(self.setup.variable(stem), 0) for stem in stems]
+            self._counters[lag] = [self.setup.assign(self.setup.var(stem), 0) for stem in stems]
         return self._counters[lag]
 
     def _advance(self) -> None:
@@ -201,7 +201,7 @@ class Stage:
         for lag, counters in sorted(self._counters.items(), key=lambda item: item[0], reverse=True):
             if leaders := self._counters.get((*lag[:-1], lag[-1] - 1)):
                 for counter, leader, most in zip(counters, leaders, self.frame.largest, strict=True):
-                    self.code.assign(counter, narrowed(self.code, leader, most))
+                    self.code.assign(counter, self.code.counted(leader, most))
             else:
                 self._count(counters, lag)
 
@@ -211,7 +211,7 @@ class Stage:
         for d in reversed(range(1, len(counters))):
             when = TRUE if d == len(lag) - 1 and not lag[d] else carries
             wraps = count_round(code, counters[d], frame.counts[d], frame.largest[d], when)
-            carries = code.let("carries", code.all((carries, wraps)))
+            carries = code.let("carries", code.all(carries, wraps))
         with code.when(carries):
             code.assign(counters[0], code.add(counters[0], 1))
 

@@ -16,7 +16,8 @@ from headrace.ir import nodes as ir
 from headrace.ir.names import mentions
 from headrace.ir.types import OffChip
 from headrace.ir.walk import statements
-from headrace.passes.memory.sharing import Sharing, ports
+from headrace.passes.editing import ports
+from headrace.passes.memory.sharing import Sharing
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner
 from headrace.passes.stencils.code import Code
@@ -57,7 +58,7 @@ class Stripe(NamedTuple):
 @contextmanager
 def owners(code: Code, words: Span, stripes: int) -> Iterator[ir.Expr]:
     """A loop over the words, which gives the stripe of each."""
-    owner = code.assign(code.variable("owner"), code.op("rem", code.words(words.start, BLOCK_WORDS), stripes))
+    owner = code.assign(code.var("owner"), code.op("rem", code.words(words.start, BLOCK_WORDS), stripes))
     with code.loop("word", *words) as word:
         yield owner
         with code.when(code.op("eq", code.op("and", word, BLOCK_WORDS - 1), BLOCK_WORDS - 1)):

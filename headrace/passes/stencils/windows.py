@@ -22,9 +22,9 @@ from headrace.ir.walk import (
     variables,
     with_expressions,
 )
+from headrace.passes.faults import is_harmless
 from headrace.passes.stencils.checks import check_index, check_sweep
 from headrace.passes.stencils.code import Code, canonical
-from headrace.passes.stencils.folding import is_harmless
 from headrace.passes.stencils.model import Grid, Offset, Refusal, Span, Step, Sweep, Tap, Touch
 from headrace.passes.stencils.nests import Nest, stored_arrays, without_points
 

@@ -22,6 +22,7 @@ from headrace.passes.outlining import substituted
 from headrace.passes.unrolling import UNROLLED
 from headrace.passes.vectorize.lanes import Groups
 from headrace.passes.vectorize.scalars import registers
+from headrace.passes.widths import narrowed
 
 Vectors = Sequence[ir.Array]
 Indices = tuple[ir.Expr, ...]
@@ -111,7 +112,7 @@ class _End:
         (lanes,) = (s for s in loop.body if isinstance(s, ir.Loop) and s.counter == groups.lane)
         opening: list[ir.Stmt] = []
         most = op("min", groups.left, const(groups.factor), loc=access.loc)
-        most = _narrow(most, groups.factor, access.loc)
+        most = narrowed(most, groups.factor, access.loc)
         count = self.scope.bind(most, f"{self.stream.name}_count", access.loc, opening)
         before, own, after = self._transfer(access, groups.lane, count)
         new = (*opening, *before, *substituted((lanes,), {access: own}), *after)
@@ -197,7 +198,7 @@ class _End:
             value,
             loc=loc,
         )
-        return _narrow(lowered, lanes, loc)
+        return narrowed(lowered, lanes, loc)
 
     def _spliced(
         self, low: Vectors, high: Vectors, edge: ir.Expr, loc: Loc
@@ -248,8 +249,3 @@ class _End:
         code += self._fill(vectors, self._rotated(joined, self.level, loc), loc)
         code.append(ir.If(fresh, tuple(self._fill(self.held, self._copied(token, loc), loc)), (), loc))
         return [*code, ir.Assign(self.level, self._wrapped(total, loc), loc)]
-
-
-def _narrow(value: ir.Expr, most: int, loc: Loc) -> ir.Expr:
-    """Says to range analysis, and to Vitis, how few bits a value from 0 to `most` has."""
-    return op("and", value, const((1 << most.bit_length()) - 1), loc=loc)

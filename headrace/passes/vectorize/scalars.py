@@ -15,7 +15,8 @@ from headrace.ir.types import BOOL, OnChip, Partition, Scalar
 from headrace.ir.walk import assigned, map_expr, rewrite, statements, targets, variables, with_expressions
 from headrace.passes.editing import Scope
 from headrace.passes.reductions.algebra import merge_all
-from headrace.passes.reductions.recognition import Reduction, assign_all, renamed, separate, writer
+from headrace.passes.reductions.recognition import Reduction, assign_all, separate, writer
+from headrace.passes.renaming import renamed
 
 
 def registers(scope: Scope, stem: str, element: Scalar, *shape: int) -> ir.Array:

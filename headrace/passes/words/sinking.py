@@ -10,7 +10,7 @@ from headrace.ir.build import const, op
 from headrace.ir.liveness import live_before
 from headrace.ir.walk import assigned
 from headrace.passes.editing import Scope
-from headrace.passes.reductions.recognition import renamed
+from headrace.passes.renaming import by_name, renamed
 
 
 def sunk(parent: ir.Loop, inner: ir.Loop, names: list[ir.Stmt], later: Set[ir.Var], scope: Scope) -> ir.Body:
@@ -23,7 +23,7 @@ def sunk(parent: ir.Loop, inner: ir.Loop, names: list[ir.Stmt], later: Set[ir.Va
     # statements assign must not seem to come round to the loop's own.
     shared = assigned(closing) & (assigned([*opening, inner]) | set(later))
     # What a row may leave as it is, as `if total > 0: last = i` does, truly comes round.
-    own = sorted(shared - live_before(parent.body, set(later)), key=lambda variable: variable.name)
+    own = by_name(shared - live_before(parent.body, set(later)))
     copies = _fresh(own, "at_end", scope)
     kept = _fresh([variable for variable in own if variable in later], "of_last_row", scope)
     needed = live_before(closing, set(kept))

@@ -8,8 +8,8 @@ from headrace.errors import Loc
 from headrace.ir import nodes as ir
 from headrace.ir.build import cast, const
 from headrace.ir.types import I8, Field, Scalar
+from headrace.passes.code import Code, Value
 from headrace.passes.outlining import Outliner
-from headrace.passes.rows.code import Code, Value
 
 BY_WORDS = ir.Hints(pipeline=True, words=(ir.EVERY_ARRAY,))
 
@@ -44,10 +44,6 @@ class WideCode(Code):
 
     def lanes(self, lane: ir.Var, count: int, body: Iterable[ir.Stmt]) -> ir.Stmt:
         return self.each(lane, count, body)[0]
-
-    def word_of(self, position: Value, lanes: int) -> ir.Expr:
-        """Rounds down. `lanes` is a power of two."""
-        return self.op("shr", position, lanes.bit_length() - 1)
 
     def words_until(self, position: Value, lanes: int) -> ir.Expr:
         return self.word_of(self.op("add", position, lanes - 1), lanes)

@@ -10,7 +10,7 @@ from headrace.ir.build import FALSE, TRUE, cast, const
 from headrace.ir.liveness import live_before
 from headrace.ir.types import BOOL, I8
 from headrace.ir.walk import assigned, statements
-from headrace.passes.memory.elements import index_checks
+from headrace.passes.faults import index_checks
 from headrace.passes.options import Options
 from headrace.passes.outlining import Part, substituted
 from headrace.passes.ragged.wide.code import WideCode

@@ -12,13 +12,15 @@ from headrace.ir import nodes as ir
 from headrace.ir.ranges import ranges
 from headrace.ir.types import OffChip, OnChip, Partition, Scalar
 from headrace.ir.walk import local_arrays, statements
+from headrace.passes.editing import ports
 from headrace.passes.memory.asserted import asserted
 from headrace.passes.memory.caching import MOST_BRAM, UNBOUNDED
-from headrace.passes.memory.sharing import Sharing, ports
+from headrace.passes.memory.sharing import Sharing
 from headrace.passes.ragged.wide.code import WideCode
 from headrace.passes.ragged.wide.copies import Copies
 from headrace.passes.ragged.wide.nest import Nest
 from headrace.passes.rows.normal_form import access_of
+from headrace.passes.widths import power_above
 
 _BRAM_SHARE, _URAM_SHARE = 0.5, 0.8  # FIFOs and adapters need BRAM too
 _URAM_BITS, _URAM_ROWS = 64, 4096
@@ -66,18 +68,14 @@ def _gathered(nest: Nest) -> list[ir.Array]:
 def _layouts(nest: Nest, array: ir.Array, size: int, feeds: int, port_bits: int) -> Iterator[ir.Array]:
     """The best first. Where lanes take turns, each URAM is a bank, so that few meet in one."""
     element, name = array.element, f"{array.name}_copies"
-    width = max(min(port_bits // (8 * element.bytes), _power_above(size)), 1)
+    width = max(min(port_bits // (8 * element.bytes), power_above(size)), 1)
     packed = min(_URAM_BITS // element.bits, width) if element.bits in (8, 16, 32) else 1
     row = Scalar("uint", element.bits * packed) if packed > 1 else element
     words, count, in_set = -(-size // (width * feeds)) * feeds, nest.lanes // 2, width // packed
     while count:
-        sets = min(_power_above(-(-words // _URAM_ROWS)), _MOST_BANKS // (count * in_set) or 1)
+        sets = min(power_above(-(-words // _URAM_ROWS)), _MOST_BANKS // (count * in_set) or 1)
         sets = sets if nest.takes_turns(array, count) else 1
         bram = ir.Array(name, element, (count, words, 1, width), OnChip(_BANKED))
         uram = ir.Array(name, row, (count, -(-words // sets), sets, in_set), OnChip(_BANKED, "uram"))
         yield from (bram, uram) if array_area(bram).bram18 <= MOST_BRAM * count else (uram, bram)
         count //= 2
-
-
-def _power_above(number: int) -> int:
-    return 1 << (number - 1).bit_length()

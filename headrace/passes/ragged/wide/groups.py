@@ -13,6 +13,7 @@ from headrace.ir.walk import assigned
 from headrace.passes.outlining import Part
 from headrace.passes.ragged.wide.code import BY_WORDS, WideCode
 from headrace.passes.ragged.wide.nest import Nest
+from headrace.passes.renaming import by_name
 
 RUN_SPANS = 512
 """Each run waits for the memory's latency once. Its rows wait in streams until it is complete."""
@@ -43,7 +44,7 @@ def new_group(code: WideCode, size: int, context: Iterable[ir.Var]) -> Group:
 
 
 def by_row(code: WideCode, size: int, variables: Iterable[ir.Var]) -> dict[ir.Var, ir.Array]:
-    ordered = sorted(variables, key=lambda variable: variable.name)
+    ordered = by_name(variables)
     return {variable: code.vector(f"{variable.name}_of_row", variable.type, size) for variable in ordered}
 
 
@@ -117,7 +118,7 @@ class Ends:
             *code.cleared(*sums.values(), *passed.values()),
             *self._over_groups(lane, received, ((), tail, ()), ()),
         )
-        return Part("row_tails", body, sorted(nest.results, key=lambda variable: variable.name))
+        return Part("row_tails", body, by_name(nest.results))
 
     def _over_groups(
         self, lane: ir.Var, first: Iterable[ir.Stmt], each: tuple[ir.Body, ...], last: Iterable[ir.Stmt]

@@ -13,11 +13,15 @@ from headrace.ir.effects import body_effects
 from headrace.ir.liveness import exposed, live_after, live_before
 from headrace.ir.types import OffChip
 from headrace.ir.walk import assigned, statements, subexpressions, substitute, targets, variables
+from headrace.passes.code import Code
+from headrace.passes.faults import is_steady
+from headrace.passes.indices import stride
 from headrace.passes.outlining import Outliner
 from headrace.passes.ragged.rows import Rows
 from headrace.passes.ragged.sums import Fold, find_fold
-from headrace.passes.rows.code import Code
-from headrace.passes.rows.normal_form import access_of, is_steady, stride
+from headrace.passes.renaming import by_name
+from headrace.passes.rows.normal_form import access_of
+from headrace.passes.widths import power_above
 
 MAX_LANES = 64
 _LANES_FOR_A_ROW, _MOST_ROWS = 2, 8
@@ -70,7 +74,7 @@ def examine(outliner: Outliner, original: ir.Loop, rows: Rows, code: Code, reass
     results = live_after(outliner.function)[original] & assigned(rows.outer.body)
     lasting = exposed(inner) | live_before(rows.tail, results | exposed(rows.outer))
     folds = []
-    for variable in sorted(lasting & assigned(inner.body), key=lambda each: each.name):
+    for variable in by_name(lasting & assigned(inner.body)):
         fold = find_fold(inner, variable)
         if not fold or (variable.type.is_float and not reassociate):
             return f"`{variable.name}` is not a reduction that may be reordered"
@@ -82,7 +86,7 @@ def examine(outliner: Outliner, original: ir.Loop, rows: Rows, code: Code, reass
         return "its entries do not lie at one place in arrays that all the rows share"
     if is_steady(code.op("add", inner.start, found[0]), assigned(rows.head)):
         return "no row pointer says where its rows start"
-    return Nest(rows, 1 << (asked - 1).bit_length(), *found, _gathers(rows, found[1]), folds, results)
+    return Nest(rows, power_above(asked), *found, _gathers(rows, found[1]), folds, results)
 
 
 def _sources(rows: Rows, code: Code) -> tuple[ir.Expr, dict[ir.Stmt, Source]] | None:
