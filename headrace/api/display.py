@@ -6,7 +6,7 @@ import html
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 
@@ -66,6 +66,11 @@ class Displayed:
 
     def _filled_parts(self) -> list[Part]:
         return [part for part in self._parts() if isinstance(part, str) or part.rows]
+
+
+def shown_fields(record: Any) -> dict[str, Any]:
+    """Those of a dataclass that its `repr` has."""
+    return {field.name: getattr(record, field.name) for field in fields(record) if field.repr}
 
 
 def duration(seconds: float) -> str:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from headrace.api.display import Displayed, Part, Table, duration
+from headrace.api.display import Displayed, Part, Table, duration, shown_fields
 from headrace.api.frames import entry_point
 
 if TYPE_CHECKING:
@@ -115,7 +114,8 @@ class Run(Displayed):
             "seconds": self.seconds,
             "bottleneck": self.bottleneck,
             **{
-                kind: {name: _figures(each) for name, each in group.items()} for kind, group in groups.items()
+                kind: {name: shown_fields(each) for name, each in group.items()}
+                for kind, group in groups.items()
             },
             "report": self.report.as_dict(),
         }
@@ -143,7 +143,3 @@ class Run(Displayed):
             Table(("port", "bytes read", "bytes written", "GB/s"), ports),
             str(self.bottleneck),
         ]
-
-
-def _figures(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.repr}

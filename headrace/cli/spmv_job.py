@@ -15,6 +15,7 @@ from headrace.api.kernel import Kernel
 from headrace.api.run import Run
 from headrace.backend_hls import csim
 from headrace.kernels import read_matrix, spmv_design
+from headrace.testing.differences import first_difference
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,7 @@ def _same_bits(kernel: Kernel, arguments: tuple[NDArray[Any], ...]) -> bool:
     *inputs, simulated = arguments
     compiled = np.full_like(simulated, 77)
     kernel.csim(*inputs, compiled)
-    return _bits(compiled) == _bits(simulated)
-
-
-def _bits(values: NDArray[Any]) -> bytes:
-    """With one spelling for every NaN, whose payload is unspecified."""
-    parts = values.view(values.real.dtype)
-    return np.where(np.isnan(parts), np.nan, parts).tobytes()
+    return first_difference(compiled, simulated, "y") is None
 
 
 def _generated(size: int = 10_000) -> Any:

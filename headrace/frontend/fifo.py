@@ -1,35 +1,23 @@
-"""Streams and concurrent tasks under CPython.
-
-Each task has a thread, but only one runs at a time, until it ends or waits for a token. So a run is
-repeatable, a debugger sees one task at once, and a deadlock shows as nobody being able to go on.
-"""
+"""Streams under CPython."""
 
 from __future__ import annotations
 
-import contextvars
 import itertools
 import sys
-import threading
-from collections import defaultdict, deque
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from collections import deque
+from typing import Any
 
 from headrace.errors import DeadlockError, Loc, SimulationError
+from headrace.frontend.threads import Thread, current, give_way
 from headrace.frontend.tokens import put_together
 from headrace.frontend.types import StreamType, Type, convert, value_type
 
 _PUTS_A_TURN = 4096  # lets a reader stop a writer that would go on for ever
 
-_here = threading.local()
 
-
-class _Abandoned(BaseException):
-    """Unwinds a task whose run has failed elsewhere."""
-
-
-def _callers_line(depth: int) -> Loc:
-    frame = sys._getframe(depth + 1)
+def callers_line() -> Loc:
+    """Where the function that asks was called."""
+    frame = sys._getframe(2)
     return Loc(frame.f_code.co_filename, frame.f_lineno)
 
 
@@ -40,34 +28,34 @@ class Stream:
         self.token, self.loc = token, loc
         self.tokens: deque[Any] = deque()
         self.is_owned = False  # by a region that is running
-        self._reader: _Thread | None = None
+        self._reader: Thread | None = None
 
     def __class_getitem__(cls, token: Any) -> StreamType:
         return StreamType(value_type(token))
 
     def put(self, value: Any) -> None:
-        if thread := getattr(_here, "thread", None):
+        if thread := current():
             thread.run.idle_polls = 0
         self.tokens.append(convert(value, self.token, copy=True))
         if self._reader:
             self._reader.wake()
             self._reader = None
         if len(self.tokens) % _PUTS_A_TURN == 0:
-            _give_way()
+            give_way()
 
     def get(self) -> Any:
         while not self.tokens:
-            thread: _Thread | None = getattr(_here, "thread", None)
+            thread = current()
             if thread is None:
                 remedy = "Tasks run concurrently only in a kernel: use `hr.kernel(function).python(...)`."
-                raise DeadlockError("this stream is empty, and nothing can fill it", _callers_line(1), remedy)
+                raise DeadlockError("this stream is empty, and nothing can fill it", callers_line(), remedy)
             self._reader = thread
-            thread.wait(_callers_line(1))
+            thread.wait(callers_line())
         return self.tokens.popleft()
 
     def try_put(self, value: Any) -> bool:
         self.put(value)
-        _give_way()
+        give_way()
         return True
 
     def try_get(self) -> tuple[bool, Any]:
@@ -77,143 +65,11 @@ class Stream:
 
     def empty(self) -> bool:
         if not self.tokens:
-            _give_way(is_idle=True)
+            give_way(is_idle=True)
         return not self.tokens
 
     def full(self) -> bool:
         return False
-
-
-def _give_way(is_idle: bool = False) -> None:
-    if thread := getattr(_here, "thread", None):
-        thread.run.idle_polls += is_idle
-        thread.wake()
-        thread.wait(None)
-
-
-class _Run:
-    """What the threads of one outermost region share."""
-
-    def __init__(self) -> None:
-        self.ready: deque[_Thread] = deque()
-        self.alive: dict[_Thread, None] = {}
-        self.held: dict[_Thread, None] = {}  # tasks that wait for the writer of a buffer
-        self.idle_polls = 0
-        self.failure: BaseException | None = None
-
-    def release(self, thread: _Thread) -> None:
-        if thread in self.held:
-            del self.held[thread]
-            thread.wake()
-
-    def pass_turn(self) -> None:
-        # A task may share an array with an earlier one that never writes it, and that needs its tokens.
-        if self.held and (not self.ready or self.idle_polls > 2 * len(self.alive)):
-            self.idle_polls = 0
-            self.release(next(iter(self.held)))
-        if not self.ready and not self.failure:
-            waits = [(f"`{thread.name}` waits here", thread.loc) for thread in self.alive if thread.loc]
-            cause = "deadlock: every task that has not ended waits for a token"
-            self.failure = DeadlockError(cause, waits[0][1] if waits else None, notes=waits[:16])
-        if self.failure:
-            self.abandon()
-        else:
-            self.ready.popleft().resume()
-
-    def abandon(self) -> None:
-        for thread in list(self.alive):
-            thread.turn.release()
-
-
-class _Thread:
-    def __init__(self, run: _Run, name: str, body: Callable[[], None] | None = None) -> None:
-        self.run, self.name, self.body = run, name, body
-        self.loc: Loc | None = None
-        self.turn = threading.Semaphore(0)
-        self.context = contextvars.copy_context()  # carries np.errstate
-        run.alive[self] = None
-
-    def wake(self) -> None:
-        self.run.ready.append(self)
-
-    def resume(self) -> None:
-        if self.body is None:
-            self.turn.release()
-            return
-        body, self.body = self.body, None
-        threading.Thread(
-            target=self.context.run, args=(self._main, body), name=self.name, daemon=True
-        ).start()
-
-    def wait(self, loc: Loc | None) -> None:
-        self.loc = loc
-        self.run.pass_turn()
-        self.turn.acquire()
-        self.loc = None
-        if self.run.failure:
-            raise _Abandoned
-
-    def _main(self, body: Callable[[], None]) -> None:
-        _here.thread = self
-        try:
-            body()
-            del self.run.alive[self]
-            self.run.pass_turn()
-        except _Abandoned:
-            pass
-        except BaseException as error:
-            self.run.failure = self.run.failure or error
-            self.run.abandon()
-
-
-class Task(NamedTuple):
-    name: str
-    call: Callable[[], Any]
-    after: set[int]  # the earlier tasks that may fill a buffer for it
-
-
-def run_tasks(tasks: list[Task]) -> list[Any]:
-    """Runs calls concurrently, and gives their results."""
-    if getattr(_here, "thread", None):
-        return _run_under(_here.thread, tasks)
-    run = _Run()
-    _here.thread = _Thread(run, "kernel")
-    try:
-        return _run_under(_here.thread, tasks)
-    except _Abandoned:
-        pass
-    except BaseException as error:  # Ctrl-C
-        run.failure = error
-        run.abandon()
-    finally:
-        _here.thread = None
-    assert run.failure
-    raise run.failure
-
-
-def _run_under(parent: _Thread, tasks: list[Task]) -> list[Any]:
-    run, results = parent.run, dict[int, Any]()
-    followers: dict[int, list[int]] = defaultdict(list)
-
-    def body(at: int) -> None:
-        results[at] = tasks[at].call()
-        for follower in followers[at]:
-            if tasks[follower].after <= results.keys():
-                run.release(threads[follower])
-        if len(results) == len(tasks):
-            parent.wake()
-
-    threads = [_Thread(run, task.name, partial(body, at)) for at, task in enumerate(tasks)]
-    for at, task in enumerate(tasks):
-        for earlier in task.after:
-            followers[earlier].append(at)
-        if task.after:
-            run.held[threads[at]] = None
-        else:
-            threads[at].wake()
-    if tasks:
-        parent.wait(None)
-    return [results[at] for at in range(len(tasks))]
 
 
 def check_drained(stream: Stream) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import itertools
 import operator
-import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -14,8 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace.errors import Loc
-from headrace.frontend.fifo import Stream
+from headrace.frontend.fifo import Stream, callers_line
 from headrace.frontend.fixed.arrays import created
 from headrace.frontend.fixed.scalars import FixedNumber, UInt
 from headrace.frontend.markers import whole_number
@@ -53,8 +51,7 @@ def loop(items: Iterable[Any] | None = None, /, **annotations: Any) -> Iterable[
 
 def stream(token: Any, depth: int | None = None, storage: str | None = None) -> Stream:
     """A FIFO of scalars, vectors or records, between two tasks."""
-    caller = sys._getframe(1)
-    return Stream(value_type(token), Loc(caller.f_code.co_filename, caller.f_lineno))
+    return Stream(value_type(token), callers_line())
 
 
 class Region(nullcontext[None]):

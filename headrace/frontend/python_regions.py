@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from headrace.errors import CompileError
-from headrace.frontend.fifo import Stream, Task, check_drained, run_tasks
+from headrace.frontend.fifo import Stream, check_drained
 from headrace.frontend.rewrite import SUPPORT
 from headrace.frontend.scopes import closure_names
-from headrace.frontend.syntax import FunctionNode, syntax_of
+from headrace.frontend.syntax import syntax_of
+from headrace.frontend.threads import Task, run_tasks
+from headrace.frontend.trees import FunctionNode
 from headrace.frontend.types import make_tuple
 
 

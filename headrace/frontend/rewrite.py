@@ -11,7 +11,7 @@ import copy
 import re
 from typing import Any
 
-from headrace.frontend.syntax import FunctionNode
+from headrace.frontend.trees import FunctionNode, local_annotations, own_nodes, positional, task_calls
 
 SUPPORT = "_headrace_"
 
@@ -37,40 +37,6 @@ def _drop_annotations(function: FunctionNode) -> None:
         function.returns = None
 
 
-def own_nodes(function: FunctionNode) -> list[ast.AST]:
-    """The nodes of a function's body, without the insides of nested functions and comprehensions."""
-    found: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else list(function.body)
-    for node in found:
-        if not isinstance(node, FunctionNode | ast.ListComp | ast.GeneratorExp):
-            found.extend(ast.iter_child_nodes(node))
-    return found
-
-
-def local_annotations(function: FunctionNode) -> dict[str, ast.expr]:
-    """The first annotation of each annotated local."""
-    found = [node for node in own_nodes(function) if isinstance(node, ast.AnnAssign)]
-    found.sort(key=lambda node: -node.lineno)
-    return {node.target.id: node.annotation for node in found if isinstance(node.target, ast.Name)}
-
-
-def task_calls(statement: ast.stmt) -> list[ast.Call]:
-    """The calls that are tasks if the statement stands in a region and they call a user's function."""
-    if not isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign):
-        return []
-    found, pending = [], [statement.value]
-    while pending:
-        match pending.pop():
-            case ast.Call(func=ast.Attribute(attr="append"), args=[item]):
-                pending.append(item)
-            case ast.Call() as call:
-                found.append(call)
-            case ast.ListComp(elt=item):
-                pending.append(item)
-            case ast.Tuple(elts=items) | ast.List(elts=items):
-                pending.extend(items)
-    return found
-
-
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, function: FunctionNode, outer: _Rewriter | None) -> None:
         self.visible: set[str] = _bound_names(function) | (outer.visible if outer else set())
@@ -88,7 +54,7 @@ class _Rewriter(ast.NodeTransformer):
         inner = _Rewriter(node, self)
         entry = [
             ast.copy_location(self._reassigned(each.arg, each.annotation), node)
-            for each in (*node.args.posonlyargs, *node.args.args)
+            for each in positional(node)
             if each.annotation
         ]
         node.body = [*entry, *inner.block(node.body)]

@@ -17,8 +17,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from headrace.errors import CompileError, Loc
-
-FunctionNode = ast.FunctionDef | ast.Lambda
+from headrace.frontend.trees import FunctionNode, start_line
 
 _TEXT_AT_DECORATION: WeakKeyDictionary[FunctionType, list[str]] = WeakKeyDictionary()
 
@@ -98,7 +97,7 @@ def _matching_node(function: FunctionType, text: str) -> FunctionNode | None:
     code = function.__code__
     module = parsed(text)
     for statement in module.body:
-        if not _start(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
+        if not start_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             continue
         nodes = [
             node for node in ast.walk(statement) if isinstance(node, FunctionNode) and _is_at(node, code)
@@ -108,12 +107,8 @@ def _matching_node(function: FunctionType, text: str) -> FunctionNode | None:
     return None
 
 
-def _start(node: Any) -> int:
-    return int(min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))))
-
-
 def _is_at(node: FunctionNode, code: CodeType) -> bool:
-    return _start(node) == code.co_firstlineno and getattr(node, "name", "<lambda>") == code.co_name
+    return start_line(node) == code.co_firstlineno and getattr(node, "name", "<lambda>") == code.co_name
 
 
 def _misfit(node: FunctionNode, code: CodeType) -> tuple[int, int]:

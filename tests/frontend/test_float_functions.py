@@ -72,6 +72,10 @@ def test_types_and_arrays():
     def mixed(x: hr.f32[4], v, k):
         return np.fmax(x, v), np.fmin(k, 3), np.signbit(k), np.frexp(k), math.frexp(v), np.ldexp(v, 3)
 
+    def aliases(v, k):
+        return np.divmod(v, 0.5), np.divmod(k, 3), np.positive(k), np.around(v)
+
+    assert_agree(aliases, np.float32(1.25), -7, csim=False)
     assert_agree(hr.kernel(mixed), edges(np.float32)[5:9], np.float32(1.25), np.int16(-7), csim=False)
 
 

@@ -15,6 +15,7 @@ from headrace.api.report import Report
 from headrace.errors import Loc
 from headrace.frontend.syntax import parsed
 from headrace.frontend.translation import Translation
+from headrace.frontend.trees import start_line
 from headrace.hardware.report import LoopReport
 from headrace.passes.remarks import Remark
 
@@ -92,7 +93,7 @@ def _excerpts(text: Sequence[str], marked: dict[int, Line]) -> Iterator[list[Lin
 
 def _definitions(text: str) -> list[range]:
     return [
-        range(min([node.lineno, *(each.lineno for each in node.decorator_list)]), (node.end_lineno or 0) + 1)
+        range(start_line(node), (node.end_lineno or 0) + 1)
         for node in ast.walk(parsed(text))
         if isinstance(node, ast.FunctionDef)
     ]

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from headrace.api.display import Displayed, Part, Table, duration, scaled
+from headrace.api.display import Displayed, Part, Table, duration, scaled, shown_fields
 from headrace.api.run import Run
 
 Status = Literal["ok", "does not fit", "does not compile", "fails", "not timed"]
@@ -31,7 +31,7 @@ class Platform:
     run: Run | None = dataclasses.field(default=None, repr=False, compare=False)
 
     def as_dict(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.repr}
+        return shown_fields(self)
 
 
 class Ranking(Displayed):

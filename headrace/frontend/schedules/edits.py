@@ -18,6 +18,7 @@ from headrace.frontend.schedules.schedule import Schedule, keywords
 from headrace.frontend.schedules.sites import LoopSite
 from headrace.frontend.schedules.values import PACKAGES, spelled
 from headrace.frontend.syntax import syntax_of
+from headrace.frontend.trees import start_line
 
 
 class _Edit(NamedTuple):
@@ -74,7 +75,7 @@ def _end(node: ast.AST) -> tuple[int, int]:
 def _asserts(node: ast.FunctionDef, lines: tuple[str, ...], schedule: Schedule) -> Iterator[_Edit]:
     has_docstring = ast.get_docstring(node) is not None and len(node.body) > 1
     first = node.body[has_docstring]
-    line = _first_line(first)
+    line = start_line(first)
     indent = lines[line - 1][: len(lines[line - 1]) - len(lines[line - 1].lstrip())]
     if schedule.bounds:
         test = " and ".join(f"{size} <= {most}" for size, most in schedule.bounds.items())
@@ -101,17 +102,13 @@ def _imports(name: str, function: FunctionType, lines: tuple[str, ...]) -> Itera
         line = 1
         with contextlib.suppress(SyntaxError, StopIteration):  # a notebook's cell need not be Python
             first = next(each for each in ast.parse("".join(lines)).body if not _must_lead(each))
-            line = _first_line(first)
+            line = start_line(first)
         yield _Edit((line, 0), (line, 0), f"import {PACKAGES[name]} as {name}\n")
 
 
 def _must_lead(statement: ast.stmt) -> bool:
     is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
     return is_docstring or getattr(statement, "module", None) == "__future__"
-
-
-def _first_line(statement: ast.stmt) -> int:
-    return min(part.lineno for part in (statement, *getattr(statement, "decorator_list", ())))
 
 
 def _annotate(site: LoopSite, annotations: Mapping[str, int]) -> Iterator[_Edit]:

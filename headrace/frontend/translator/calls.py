@@ -7,10 +7,10 @@ from functools import partial
 from types import MethodType
 
 from headrace.frontend.source import KernelSource, is_users_function
-from headrace.frontend.syntax import FunctionNode
 from headrace.frontend.translator import expressions, flow, holding, inlining, library, regions
 from headrace.frontend.translator.context import Context
 from headrace.frontend.translator.values import Choice, Closure, Method, Value
+from headrace.frontend.trees import FunctionNode
 
 
 def call(cx: Context, node: ast.Call, name: str) -> Value:

@@ -13,11 +13,12 @@ from headrace.errors import CompileError, Loc
 from headrace.frontend import limits
 from headrace.frontend.schedules.schedule import Schedule
 from headrace.frontend.schedules.sites import LoopSite
-from headrace.frontend.syntax import FunctionNode, Syntax
+from headrace.frontend.syntax import Syntax
 from headrace.frontend.translator.blocks import Block
 from headrace.frontend.translator.builder import Builder
 from headrace.frontend.translator.scope import Scope
 from headrace.frontend.translator.values import Value
+from headrace.frontend.trees import FunctionNode
 from headrace.frontend.types import Type
 from headrace.frontend.watch import Watch
 from headrace.ir.names import Names

@@ -12,7 +12,7 @@ from types import FunctionType
 from headrace.errors import CompileError, Loc
 from headrace.frontend import limits
 from headrace.frontend.source import KernelSource, annotated_type
-from headrace.frontend.syntax import FunctionNode, syntax_of
+from headrace.frontend.syntax import syntax_of
 from headrace.frontend.translator import (
     assignment,
     expressions,
@@ -44,6 +44,7 @@ from headrace.frontend.translator.values import (
     is_constant,
     parts_of,
 )
+from headrace.frontend.trees import FunctionNode, positional
 from headrace.frontend.types import Type
 from headrace.ir.nodes import Var
 
@@ -183,7 +184,7 @@ def _declared(cx: Context, name: str, constants: Env) -> Type | None:
             if name in frame.function.__annotations__
             else None
         )
-    annotations = {each.arg: each.annotation for each in (*node.args.posonlyargs, *node.args.args)}
+    annotations = {each.arg: each.annotation for each in positional(node)}
     annotation = getattr(node, "returns", None) if name == "return" else annotations.get(name)
     return assignment.annotation_type(cx, annotation) if annotation else None
 

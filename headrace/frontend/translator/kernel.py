@@ -17,6 +17,7 @@ from headrace.frontend.translator import functions, inlining, packing, schedulin
 from headrace.frontend.translator.builder import Builder
 from headrace.frontend.translator.context import Context, Unit
 from headrace.frontend.translator.values import Num, Value
+from headrace.frontend.trees import positional
 from headrace.frontend.types import ArrayType, PortsType, RecordType, StreamType, Type, make_tuple
 from headrace.ir.effects import effects, regions
 from headrace.ir.nodes import Array, Function, Program, Symbol, Var
@@ -51,7 +52,7 @@ def _translated(source: KernelSource, types: tuple[Type, ...]) -> Translation:
     callee = inlining.outer_callee(unit, source, None, ())
     cx = Context(unit, Builder(first_line(source.function), is_kernel=True), inlining.new_frame(callee, None))
     name = unit.function_names.fresh(callee.name)
-    nodes = {node.arg: node for node in (*callee.node.args.posonlyargs, *callee.node.args.args)}
+    nodes = {node.arg: node for node in positional(callee.node)}
     parameters, arguments = [], {}
     cx.code.reserved = frozenset(nodes)
     for parameter, whole in zip(source.parameter_names, types, strict=True):

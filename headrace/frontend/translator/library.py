@@ -177,6 +177,11 @@ def _divmod(cx: Context, a: Value, b: Value) -> Value:
     return operators.by_name("floordiv", cx, a, b), operators.by_name("mod", cx, a, b)
 
 
+def _numpy_divmod(cx: Context, a: Value, b: Value) -> Value:
+    a, b = map_exprs(vectors.settled(cx, (a, b)), cx.code.shared)
+    return tuple(call(cx, ufunc, (a, b), {}) for ufunc in (np.floor_divide, np.mod))
+
+
 def _pow(cx: Context, base: Value, exp: Value, mod: Value = None) -> Value:
     if mod is None:
         return operators.by_name("pow", cx, base, exp)
@@ -278,6 +283,7 @@ def _tables() -> tuple[Table, Table]:
             getattr(np, name): attributes.ARRAY_METHODS[name]
             for name in ("sum", "prod", "min", "max", "any", "all")
         },
+        np.divmod: _numpy_divmod,
         np.array: allocation.new_array,
         round: mathematics.round_,
         complex: _complex,

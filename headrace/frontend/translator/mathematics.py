@@ -273,6 +273,8 @@ NUMPY: dict[Callable[..., Any], Handler] = {
     np.sign: _sign,
     np.square: _square,
     np.round: _numpy_round,
+    np.around: _numpy_round,
+    np.positive: lambda cx, value: numbers.convert(cx, value, loop_type(cx, np.positive, (value,))),
     np.conjugate: _numpy_conjugate,
     np.real: partial(half, "real"),
     np.imag: partial(half, "imag"),

@@ -12,11 +12,11 @@ from dataclasses import replace
 from functools import lru_cache
 
 from headrace.errors import CompileError
-from headrace.frontend.syntax import FunctionNode
 from headrace.frontend.translator import expressions, inlining
 from headrace.frontend.translator.context import Callee, Checkpoint, Context, Env
 from headrace.frontend.translator.scope import read_names, scope_of, stored_names
 from headrace.frontend.translator.values import Fifo, Value
+from headrace.frontend.trees import FunctionNode
 
 _PLAIN_INDEX = (ast.Name, ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Load)
 

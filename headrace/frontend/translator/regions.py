@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from headrace.errors import CompileError, Loc
 from headrace.frontend import language, limits
 from headrace.frontend.markers import whole_number
-from headrace.frontend.rewrite import task_calls
 from headrace.frontend.tokens import fields_of
 from headrace.frontend.translator import (
     assignment,
@@ -25,6 +24,7 @@ from headrace.frontend.translator.blocks import Item, plain_statements
 from headrace.frontend.translator.context import Callee, Context, Env
 from headrace.frontend.translator.task_arguments import Arguments, Leaf, flatten
 from headrace.frontend.translator.values import Fifo, Pending, Value, parts_of
+from headrace.frontend.trees import task_calls
 from headrace.frontend.types import make_tuple
 from headrace.ir import nodes as ir
 from headrace.ir.effects import body_effects

@@ -8,9 +8,10 @@ from headrace.errors import CompileError
 from headrace.frontend.schedules.schedule import Size
 from headrace.frontend.schedules.sites import LoopSite, loop_sites
 from headrace.frontend.source import KernelSource
-from headrace.frontend.syntax import FunctionNode, first_line
+from headrace.frontend.syntax import first_line
 from headrace.frontend.translator import iteration
 from headrace.frontend.translator.context import Context, Frame, Scheduled, Unit
+from headrace.frontend.trees import FunctionNode, positional
 
 
 def entered(
@@ -52,7 +53,7 @@ def leading_asserts(cx: Context) -> list[ast.stmt]:
 
 def _bound(frame: Frame, size: Size, most: int) -> ast.stmt:
     kernel = frame.node
-    if size.parameter not in (each.arg for each in (*kernel.args.posonlyargs, *kernel.args.args)):
+    if size.parameter not in (each.arg for each in positional(kernel)):
         cause = f"the schedule bounds `{size}`, and the kernel has no parameter `{size.parameter}`"
         raise CompileError(cause, first_line(frame.function))
     measure = size.parameter if size.axis is None else f"{size.parameter}.shape[{size.axis}]"

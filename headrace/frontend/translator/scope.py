@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
-from headrace.frontend.rewrite import local_annotations, own_nodes
-from headrace.frontend.syntax import FunctionNode
+from headrace.frontend.trees import FunctionNode, local_annotations, own_nodes
 
 Names = frozenset[str]
 

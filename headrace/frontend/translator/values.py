@@ -15,7 +15,7 @@ import numpy as np
 
 from headrace.errors import CompileError, Loc
 from headrace.frontend.fixed.scalars import FixedNumber
-from headrace.frontend.syntax import FunctionNode
+from headrace.frontend.trees import FunctionNode
 from headrace.frontend.types import PY_INT, ScalarType, Type, make_tuple, scalar_type
 from headrace.frontend.watch import fingerprint
 from headrace.ir.nodes import Array, Const, Expr, Hints, Stream, Var
