@@ -9,8 +9,11 @@ from dataclasses import dataclass, field
 
 from headrace.frontend.schedules.schedule import Schedule
 from headrace.frontend.translation import Translation
+from headrace.hardware.target import Target
+from headrace.hardware.units import units_for
 from headrace.ir import nodes as ir
 from headrace.ir.walk import bodies, breaks, statements, variables
+from headrace.passes.interleave.recurrences import THROUGH_RAM, recurrence
 
 _SHORT = 64  # iterations of a loop that may be written out
 _POWERS = (2, 4, 8, 16, 32, 64, 128, 256)
@@ -110,14 +113,14 @@ class _Loop:
             yield from each.family()
 
 
-def knobs_of(translation: Translation, schedule: Schedule, saves_area: bool) -> list[Knob]:
+def knobs_of(translation: Translation, target: Target, schedule: Schedule, saves_area: bool) -> list[Knob]:
     """An annotation that the source itself has is left as it is."""
     nests = [
         nest for function in translation.program.functions for nest in _nests(function.body, translation)
     ]
     lanes = _word_lanes(translation.program.top)
     found: dict[tuple[str, tuple[str, ...]], Knob] = {}
-    for knob in _knobs(nests, lanes, saves_area):
+    for knob in _knobs(nests, target, lanes, saves_area):
         loops = [each for nest in nests for each in nest.family() if each.name in knob.loops]
         is_free = all(
             getattr(each.loop.hints, knob.annotation) == getattr(ir.Hints(), knob.annotation)
@@ -134,7 +137,7 @@ def knobs_of(translation: Translation, schedule: Schedule, saves_area: bool) -> 
     return list(found.values())
 
 
-def _knobs(nests: list[_Loop], lanes: int, saves_area: bool) -> Iterator[Knob]:
+def _knobs(nests: list[_Loop], target: Target, lanes: int, saves_area: bool) -> Iterator[Knob]:
     every = [each for nest in nests for each in nest.family()]
     for group, weight in _groups([_innermost(nest) for nest in nests]):
         yield Knob("vectorize", group, lanes, weight * lanes)
@@ -148,13 +151,20 @@ def _knobs(nests: list[_Loop], lanes: int, saves_area: bool) -> Iterator[Knob]:
         if each.inner and not _indexes(each.loop):
             yield Knob("chain", names, 8, 10)
         if any(not inner.inner or inner.is_innermost for inner in each.inner):
-            yield Knob("interleave", names, 16, 3)
-            yield Knob("vectorize", names, lanes // 2 or 2, lanes / 2, beside=(("interleave", 16),))
+            turns = _turns(each, target)
+            yield Knob("interleave", names, turns, 3)
+            yield Knob("vectorize", names, lanes, lanes / 2, beside=(("interleave", turns),))
             yield Knob("unroll", names, 2, 1.5)
         if each.inner and all(inner.is_short for inner in each.inner):
             yield Knob("ii", names, 1, 4)
         if not each.inner:
             yield Knob("unroll", names, 4, 1.5)
+
+
+def _turns(outer: _Loop, target: Target) -> int:
+    """Enough to hide the longest recurrence of its inner loops."""
+    stages = max(recurrence(each.loop, units_for(target), set()) for each in outer.inner) + THROUGH_RAM
+    return next((rung for rung in _LADDERS["interleave"] if rung >= stages), _LADDERS["interleave"][-1])
 
 
 def _groups(by_nest: list[list[_Loop]]) -> Iterator[tuple[tuple[str, ...], float]]:

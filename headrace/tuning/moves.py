@@ -13,7 +13,7 @@ from headrace.tuning.knobs import Knob
 from headrace.tuning.trial import Outcome
 
 _LONGEST_STRIDE = 16
-_FAINT_HOPE, _HOPE_OF_A_TRADE, _HOPE_OF_SHARED_PORTS, _HOPE_OF_A_BETTER_II = 1.04, 1.2, 1.6, 10.0
+_FAINT_HOPE, _HOPE_OF_A_TRADE, _HOPE_OF_SHARED_PORTS, _HOPE_OF_MORE_TURNS = 1.04, 1.2, 1.6, 2.0
 _LEAST_GROWING, _MOST_GROWING = (
     0.3,
     0.8,
@@ -66,12 +66,13 @@ class Neighbours:
             yield self._move(knob, knob.at_most(value / 2), _FAINT_HOPE, "down")
             if knob in self._wide:
                 yield from self._wider(knob, value)
-            elif knob.annotation == "interleave" and is_stalled:
-                enough = knob.above(value * min(self._outcome.worst_ii, 4) - 1)
-                yield self._move(knob, enough, _HOPE_OF_A_BETTER_II, "for the II")
+            elif knob.annotation == "interleave":  # a rung either way may divide the rows better
+                yield self._move(
+                    knob, knob.above(value), _HOPE_OF_MORE_TURNS if is_stalled else _HOPE_OF_A_TRADE, "up"
+                )
+                yield self._move(knob, knob.at_most(value - 1), _FAINT_HOPE, "down")
             else:
                 yield self._move(knob, knob.above(value), _FAINT_HOPE, "up")
-                yield self._move(knob, knob.at_most(value - 1), _FAINT_HOPE, "down")
 
     def _probe(self, knob: Knob, is_stalled: bool) -> Iterator[Move]:
         if knob.clashes(self._schedule):
@@ -107,8 +108,7 @@ class Neighbours:
     def of_one_too_large(self) -> Iterator[Move]:
         """Gains are under 1, beside what was hoped of this design."""
         for knob, value in self._values.items():
-            is_turned = knob in self._wide or (value and knob.annotation == "interleave")
-            if is_turned and (taken := self._taken(knob)) > 1:
+            if knob in self._wide and (taken := self._taken(knob)) > 1:
                 less = knob.at_most(min(value / taken, value - 1))
                 yield self._move(knob, less, (less or 1) / value, "to fit")
 

@@ -112,8 +112,8 @@ class Search:
         if not trial.bound or outcome.status not in (Status.OK, Status.UNFINISHED, Status.TOO_LARGE):
             return
         if self._annotates and outcome.used:
-            build = trial.bound[0]
-            knobs = knobs_of(build.translation, schedule, saves_area=self._goal.objective == "resources")
+            build, saves_area = trial.bound[0], self._goal.objective == "resources"
+            knobs = knobs_of(build.translation, build.options.target, schedule, saves_area)
             near = Neighbours(schedule, outcome, knobs, self._goal.limits(build.options.target))
             moves += (
                 near.of_one_too_large() if outcome.status is Status.TOO_LARGE else near.of_one_that_fits()

@@ -10,6 +10,7 @@ from headrace.ir.liveness import exposed
 from headrace.ir.operators import OPERATORS
 from headrace.ir.walk import assigned, expressions, loads, operands, statements
 
+THROUGH_RAM = 4  # the stages that a row's variables spend on their way out and back
 _FREE = ("wire", "negate")
 _MAX_SEEDS = 16
 

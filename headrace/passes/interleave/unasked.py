@@ -10,13 +10,12 @@ from headrace.ir.liveness import exposed
 from headrace.ir.ranges import ranges
 from headrace.ir.walk import assigned, statements
 from headrace.passes.interleave.plan import Plan
-from headrace.passes.interleave.recurrences import recurrence
+from headrace.passes.interleave.recurrences import THROUGH_RAM, recurrence
 from headrace.passes.options import Options
 from headrace.passes.reductions.recognition import reductions
 from headrace.passes.rows.normal_form import is_regular, stays
 from headrace.passes.unrolling import most_trips
 
-_THROUGH_RAM = 4  # the stages that a row's variables spend on their way out and back
 _SHORTEST = 3  # recurrence that is worth hiding
 _FEWEST_STEPS = 16
 
@@ -48,7 +47,7 @@ def paying_turns(plan: Plan, options: Options) -> int | None:
         (plan.prepared.longest(loop) or _FEWEST_STEPS) < _FEWEST_STEPS for loop in slow
     ):
         return None
-    turns = -(-(stages + _THROUGH_RAM) // 4) * 4
+    turns = -(-(stages + THROUGH_RAM) // 4) * 4
     rows = most_trips(plan.original, ranges(plan.outliner.program, function))
     return None if rows is not None and rows < turns // 2 else turns
 
