@@ -42,7 +42,7 @@ def matmul(
     estimate: bool = False,
     comm: Any = None,
 ) -> ClusterRun:
-    """a b, as the run's `value`. Under MPI every rank calls this, and only the root's `a` and `b` are read."""
+    """The run's `value` is a b. Under MPI all ranks call this, but only the root's `a` and `b` are read."""
 
     def plan(cluster: tuple[Node, ...]) -> _Plan:
         left, right = _matrix("a", a, estimate), _matrix("b", b, estimate)

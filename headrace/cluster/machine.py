@@ -17,7 +17,7 @@ ROOT = 0
 
 
 class Machine:
-    """Rates are in FLOP/s and bytes a second. The job is `work` multiply-adds, in updates of shape `update`."""
+    """Rates are FLOP/s and bytes/s. The job is `work` multiply-adds, in updates of shape `update`."""
 
     def __init__(
         self, nodes: tuple[Node, ...], dtype: np.dtype[Any], work: int, update: tuple[int, int, int]
@@ -42,7 +42,7 @@ class Machine:
         return len(self.nodes)
 
     def split(self, nodes: Any, columns: Any) -> tuple[Any, Any]:
-        """How many of these nodes' `columns` go to the processor and to the FPGA, so that both end together."""
+        """How many of these nodes' `columns` the processor and the FPGA get, so that both end together."""
         on_fpga = np.rint(columns * (self.fpga_rates[nodes] / self.rates[nodes]))
         return columns - on_fpga, on_fpga
 

@@ -68,8 +68,13 @@ def _mpi() -> Any:
 @functools.cache
 def _world() -> Team:
     team = _team_of(_mpi().COMM_WORLD)
-    atexit.register(team.leave)
+    atexit.register(_leave, team)
     return team
+
+
+def _leave(team: Team) -> None:
+    if not _mpi().Is_finalized():
+        team.leave()
 
 
 @functools.cache
@@ -82,7 +87,7 @@ def _team_key() -> Any:
     def show_and_abort(*error: Any) -> None:
         show(*error)
         set_abort_status(1)
-        atexit.unregister(_world().leave) if _world.cache_info().currsize else None
+        atexit.unregister(_leave)
 
     sys.excepthook = show_and_abort
     return _mpi().Comm.Create_keyval(delete_fn=lambda comm, key, team: team.free())
@@ -142,7 +147,7 @@ class Team:
 
     def leave(self) -> None:
         """At exit, answers the next call that the others make, so that they do not wait for this rank."""
-        if not self._exited and not _mpi().Is_finalized():
+        if not self._exited:
             self._exchange((_Failure("has exited without making this call", has_exited=True), False))
 
     @contextmanager

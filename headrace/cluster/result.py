@@ -56,11 +56,11 @@ class ClusterRun(Displayed):
     @property
     def capacity_used(self) -> float:
         """The textbook count of operations, over the time and the sum of every unit's rate."""
-        return self.gflops / self.capacity_gflops
+        return min(self.gflops / self.capacity_gflops, 1.0)  # but for rounding
 
     @property
     def communication_hidden(self) -> float:
-        """The share of the links' busy time in which their own nodes also compute. It is 1 if they have none."""
+        """The share of the links' busy time in which their own nodes also compute."""
         usage = self.timeline.usage
         return min(float(usage.both.sum() / usage.linking.sum()), 1.0) if usage.linking.any() else 1.0
 
@@ -80,7 +80,8 @@ class ClusterRun(Displayed):
             return [f"{title}: nothing to do"]
         summary = (
             f"{title}: a modelled {self.seconds:.4g} s, {self.gflops:,.1f} GFLOP/s\n"
-            f"{self.capacity_used:.1%} of capacity used, {self.communication_hidden:.1%} of communication hidden\n"
+            f"{self.capacity_used:.1%} of capacity used, "
+            f"{self.communication_hidden:.1%} of communication hidden\n"
             f"Bottleneck: {self._bottleneck()}"
         )
         header = "Node", "GFLOP/s", "Columns", "GB held", "Working", "Link busy"
@@ -103,5 +104,5 @@ class ClusterRun(Displayed):
         node = int(np.argmax(busy))
         share = busy[node] / self.seconds
         if share < 0.5:
-            return f"steps that wait for each other, since no node or link is busy for over {share:.0%} of the time"
+            return f"steps wait for each other, and no node or link is busy for over {share:.0%} of the time"
         return f"{'the link' if is_link else 'the work'} of node {node}, busy for {share:.0%} of the time"

@@ -1,8 +1,8 @@
 """A schedule is a list of steps, which the model times and the runners carry out.
 
 All keep the same rules. A node does its work in the schedule's order, and its link does its transfers in that
-order, at the same time. A step also waits for the node's last step that used the same buffer. A transfer takes
-the links at both ends. One step covers many nodes, so that the model can time them as arrays.
+order, at the same time. A step also waits for the node's last step that used the same buffer. A transfer
+takes the links at both ends. One step covers many nodes, so that the model can time them as arrays.
 """
 
 from __future__ import annotations

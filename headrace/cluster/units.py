@@ -15,7 +15,7 @@ from headrace.kernels.blas.cores import choose_core
 Matrix: TypeAlias = NDArray[Any]
 
 _BAND_ROWS = 256
-_LONGEST_ESTIMATED = 4096  # the rate is level by then, and the operands still fit a card's banks
+_MOST_TILES, _DEEPEST = 6, 1024  # of an estimate: the rate is nearly level by then, and more takes seconds
 _LARGEST_SAFE_INVERSE = 8
 
 
@@ -52,7 +52,12 @@ class FpgaUnit:
         """FLOP/s on updates of this shape."""
         if self._gflops is not None:
             return self._gflops * 1e9
-        m, k, n = (min(max(size, 1), _LONGEST_ESTIMATED) for size in (rows, depth, columns))
+        most = (
+            _MOST_TILES * self._settings["tile_rows"],
+            _DEEPEST,
+            _MOST_TILES * self._settings["tile_columns"],
+        )
+        m, k, n = np.clip((rows, depth, columns), 1, most).tolist()
         a, b, c = (hr.like(shape, self._dtype) for shape in ((m, k), (k, n), (m, n)))
         seconds = blas.gemm(1, a, b, 1, c, estimate=True, **self._settings).seconds
         assert seconds
