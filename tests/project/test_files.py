@@ -60,6 +60,27 @@ def test_large_arrays_get_ranges_of_banks(tmp_path):
     assert banks(copy, tmp_path, megabytes(6000), megabytes(6000)) == {"x": "HBM[0:23]", "y": "DDR[0]"}
 
 
+def test_units_whose_parts_lie_far_apart_share_a_buffer_where_each_cannot_have_one(tmp_path):
+    def add(x: f32[:], y: f32[:], z: f32[:], *, units=8):
+        for i in hr.range(len(x), replicate=units, vectorize=8):
+            z[i] = x[i] + y[i]
+
+    def of_x(found):
+        return [bank for port, bank in sorted(found.items()) if port[0] == "x"]
+
+    assert len(set(banks(add, tmp_path, *[megabytes(200)] * 3).values())) == 24
+    found = banks(add, tmp_path, *[megabytes(1000)] * 3)
+    assert of_x(found) == of_x(found)[:2] * 4 and len(set(found.values())) == 6
+    assert "for units 1, 3, 5, 7" in (tmp_path / "README.md").read_text()
+
+    # Here arrays share ports too, and all that lies behind one port must lie in its banks.
+    crowded = hr.kernel(add).configure(units=16)
+    found = banks(crowded, tmp_path, *[megabytes(1000)] * 3)
+    bundles = re.findall(r"m_axi port=(\w+) .*bundle=(\w+)", (tmp_path / "add.cpp").read_text())
+    assert len(bundles) == 48 and len({(bundle, found[port]) for port, bundle in bundles}) == 32
+    assert all(bank.startswith("HBM") for bank in found.values())
+
+
 def test_data_that_has_no_room_is_refused(tmp_path):
     with pytest.raises(hr.CompileError, match=r"`x` takes 300 MiB, for which HBM\[1\] has no room"):
         hr.kernel(pinned).emit(tmp_path, megabytes(300), megabytes(300))

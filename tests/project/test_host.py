@@ -1,5 +1,6 @@
 """The host program links against XRT, and runs against a stand-in for it that calls the C++ kernel."""
 
+import dataclasses
 import re
 import subprocess
 from pathlib import Path
@@ -59,16 +60,16 @@ def built(tmp_path_factory):
     root = tmp_path_factory.mktemp('a "folder\'s" name')
     cxx(root, "-c", HERE / "stand_in.cpp", "-isystem", XRT)
 
-    def build(function):
+    def build(function, *arguments, **options):
         name = function.__name__
-        directory = root / name
+        directory = root / "_".join([name, *options])
         if not directory.exists():
-            hr.kernel(function).emit(directory, *CASES[function]())
+            hr.kernel(function, **options).emit(directory, *(arguments or CASES[function]()))
             (directory / "card.cpp").write_text(linked_card(directory, name))
             cxx(directory, "-c", f"{name}_host.cpp", "-o", "host.o", "-isystem", XRT, *WARNINGS)
-            options = ["-o", "host", "-I", HERE, "-I", amd_headers()]
-            options += ["-fno-sanitize=shift-base"] * (function is numbers)  # as AMD's ap_int.h needs
-            cxx(directory, "host.o", "card.cpp", "../stand_in.o", *options)
+            flags = ["-o", "host", "-I", HERE, "-I", amd_headers()]
+            flags += ["-fno-sanitize=shift-base"] * (function is numbers)  # as AMD's ap_int.h needs
+            cxx(directory, "host.o", "card.cpp", "../stand_in.o", *flags)
         return directory
 
     return build
@@ -89,6 +90,18 @@ def test_one_host_serves_every_size(built, size, tmp_path):
     x = np.arange(size, dtype=np.float32)
     hr.kernel(units).emit(tmp_path, x, np.float32([2]), -x, np.ones(size, np.int8))
     assert run(built(units), "./host", "link.cfg", tmp_path / "units_tb.dat").returncode == 0
+
+
+@needs_xrt
+def test_units_that_share_buffers_give_the_same_results(built):
+    device = hr.Device.named("u55c")
+    small = dataclasses.replace(
+        device, memories=(dataclasses.replace(device.memories[0], banks=4, megabytes=1),)
+    )
+    x = np.arange(225_001, dtype=np.float32)
+    directory = built(units, x, np.float32([2]), -x, np.ones(5, np.int8), device=small)
+    assert "the part of units 0, 2" in (directory / "units_host.cpp").read_text()
+    assert run(directory, "./host", "link.cfg").stdout[:4] == "PASS"
 
 
 @needs_xrt

@@ -11,7 +11,7 @@ import numpy as np
 
 from headrace.backend_hls.flow import is_vitis_kernel
 from headrace.backend_hls.frame import Frame
-from headrace.backend_hls.project.buffers import buffers_of, memory, place
+from headrace.backend_hls.project.buffers import memory, place
 from headrace.backend_hls.project.fitting import Floorplan, check_fit
 from headrace.backend_hls.project.host import Host
 from headrace.backend_hls.project.movers import movers_of
@@ -100,8 +100,8 @@ class _Project:
         self.instance = self._instance()
         self.uncertainty = f"{CLOCK_UNCERTAINTY:.0%}"
         self.tolerance = LIBRARY_TOLERANCE if self.context.library_calls else 0
-        self.buffers, self.scratch = buffers_of(design.program), sample.scratch
-        banks = place(design, self.buffers, sample.sizes, sample.pinned, self._linked_streams())
+        self.scratch = sample.scratch
+        self.buffers, banks, _ = place(design, sample.sizes, sample.pinned, self._linked_streams())
         self.movers = movers_of(self.context, self.frame.names, banks, self.ports.output_streams)
         self.floorplan = Floorplan(design, report(design))
 

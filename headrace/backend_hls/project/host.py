@@ -104,7 +104,7 @@ class Host:
             str(size) if isinstance(size, int) else self.frame.name(size) for size in array.shape
         )
         layout = f'{{"{name}", {{{positions}}}, {{{shape}}}, {buffer.word_bytes}}}'
-        note = comment(buffer.bank + (f", the {share.layout} of unit {share.unit}" if share else ""))
+        note = comment(buffer.bank + (f", the {share.layout} of {buffer.users}" if share else ""))
         if array.name in self.scratch:
             yield f"{self.run}.scratch<{host_type(array.element)}>({layout}); {note}"
         else:
