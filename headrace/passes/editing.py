@@ -11,9 +11,9 @@ from headrace.errors import Loc
 from headrace.ir import nodes as ir
 from headrace.ir.build import const
 from headrace.ir.effects import regions
-from headrace.ir.names import Names, symbols
+from headrace.ir.names import Names, mentions, symbols
 from headrace.ir.types import I64, Memory, OffChip, OnChip
-from headrace.ir.walk import map_expr, rewrite, with_expressions
+from headrace.ir.walk import map_expr, rewrite, statements, with_expressions
 
 _S = TypeVar("_S")
 
@@ -53,6 +53,11 @@ class Scope:
 
 def ports(function: ir.Function) -> list[ir.Array]:
     return [p for p in function.parameters if isinstance(p, ir.Array) and isinstance(p.memory, OffChip)]
+
+
+def off_chip_arrays(loop: ir.Loop) -> list[ir.Array]:
+    named = dict.fromkeys(symbol for statement in statements(loop.body) for symbol in mentions(statement))
+    return [array for array in named if isinstance(array, ir.Array) and isinstance(array.memory, OffChip)]
 
 
 def map_regions(function: ir.Function, change: Callable[[ir.Region], ir.Region]) -> ir.Function:

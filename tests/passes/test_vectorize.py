@@ -169,18 +169,37 @@ def outer(x: i32[:]):
             x[i] += j
 
 
+def rows(a: i32[:, :]):
+    assert a.shape[1] <= 512
+    for i in hr.range(len(a), vectorize=4):
+        for j in range(a.shape[1]):  # <- here
+            a[i, j] += j
+
+
 def too_wide(x: i32[:]):
     for i in hr.range(len(x), vectorize=2048):  # <- here
         x[i] = 0
 
 
-@pytest.mark.parametrize("function", [prefix_sum, shifted, histogram, search, outer, too_wide])
+@pytest.mark.parametrize("function", [prefix_sum, shifted, histogram, search, outer, rows, too_wide])
 def test_what_cannot_be_vectorised_is_refused_at_its_line(function):
     with pytest.raises(hr.CompileError, match="cannot be honoured") as caught:
         hr.kernel(function).report()
     lines, first = inspect.getsourcelines(function)
     (marked,) = (first + n for n, line in enumerate(lines) if "<- here" in line)
     assert re.search(rf"test_vectorize.py:{marked}\b", str(caught.value))
+
+
+def test_lanes_that_share_words_may_hold_a_bounded_loop_and_the_report_counts_its_copies():
+    def fir(x: i32[:], w: i32[:], y: i32[:]):
+        assert len(w) <= 40
+        for i in hr.range(len(y), vectorize=32):
+            total = i32(0)
+            for k in range(len(w)):
+                total += w[k] * x[i + k]
+            y[i] = total
+
+    assert any("1,280 copies" in remark.text for remark in hr.kernel(fir).report().remarks)
 
 
 def test_a_load_that_needs_an_earlier_group_is_not_read_ahead():

@@ -14,8 +14,9 @@ from headrace.ir import nodes as ir
 from headrace.ir.names import mentions
 from headrace.ir.polynomials import Poly
 from headrace.ir.subscripts import subscripts
-from headrace.ir.types import OffChip, Share
+from headrace.ir.types import Share
 from headrace.ir.walk import statements, variables
+from headrace.passes.editing import off_chip_arrays
 from headrace.passes.memory.sharing import Sharing
 
 
@@ -63,11 +64,6 @@ def layouts(
             is_private = is_steady and array not in elsewhere and sharing.is_sole_user(function, array)
             found[array] = Share("part", 0, cut.units, cut.axis) if is_private else None
     return found
-
-
-def off_chip_arrays(loop: ir.Loop) -> list[ir.Array]:
-    named = dict.fromkeys(symbol for statement in statements(loop.body) for symbol in mentions(statement))
-    return [array for array in named if isinstance(array, ir.Array) and isinstance(array.memory, OffChip)]
 
 
 def _cut(program: ir.Program, function: ir.Function, loop: ir.Loop, array: ir.Array, granule: int) -> _Cut:

@@ -20,13 +20,14 @@ from headrace.ir.ranges import ranges
 from headrace.ir.types import OnChip, Partition
 from headrace.ir.walk import map_expr, rewrite, statements, with_expressions
 from headrace.passes.code import Code
+from headrace.passes.editing import off_chip_arrays
 from headrace.passes.faults import index_check
 from headrace.passes.memory.caching import cached_for_units
 from headrace.passes.memory.elements import Use, uses
 from headrace.passes.memory.sharing import Sharing
 from headrace.passes.options import Options
 from headrace.passes.ragged.rows import is_wide_nest
-from headrace.passes.replication.layout import granule, off_chip_arrays
+from headrace.passes.replication.layout import granule
 from headrace.passes.rows.normal_form import stays
 
 LANES = 4

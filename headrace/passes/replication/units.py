@@ -11,7 +11,7 @@ from headrace.ir.types import BOOL, I64, OffChip, Share
 from headrace.ir.walk import bodies, rewrite, substitute, targets, variables
 from headrace.passes import drop_unused, remove_dead_code
 from headrace.passes.code import Code
-from headrace.passes.editing import ports
+from headrace.passes.editing import off_chip_arrays, ports
 from headrace.passes.memory.sharing import Sharing
 from headrace.passes.options import Options
 from headrace.passes.outlining import Outliner, Part, outline, substituted
@@ -19,7 +19,7 @@ from headrace.passes.reductions.algebra import Values
 from headrace.passes.renaming import by_name
 from headrace.passes.replication import staging
 from headrace.passes.replication.folding import folded, joined
-from headrace.passes.replication.layout import Deal, granule, layouts, off_chip_arrays
+from headrace.passes.replication.layout import Deal, granule, layouts
 from headrace.passes.replication.legality import Carried, examine, refusal
 from headrace.passes.replication.work_rows import declared_inside
 

@@ -110,6 +110,9 @@ class Vectorizer:
         body = (*pieces.opening, lanes, *pieces.closing)
         self.groups[group] = Groups(loop, lane, left)
         self.options.remarks.done(loc, "vectorize", f"runs {factor} iterations at once")
+        for inner, copies in legality.written_out(program, function, loop):
+            text = f"is written out to its bound in each lane: {copies:,} copies, however few of them run"
+            self.options.remarks.done(inner.loc, "vectorize", text)
         return *pieces.before, ir.Loop(group, const(0), groups, 1, body, hints, loc), *pieces.after
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from headrace.errors import CompileError, Note
@@ -11,12 +12,18 @@ from headrace.ir.dependence import Dependence
 from headrace.ir.ranges import ranges
 from headrace.ir.subscripts import inductions
 from headrace.ir.walk import breaks, expressions, statements, variables
+from headrace.passes.indices import stride
+from headrace.passes.memory.elements import uses
 from headrace.passes.options import Options
+from headrace.passes.outlining import path_to
 from headrace.passes.reductions.recognition import Reduction, feeds_itself
 from headrace.passes.unrolling import exact_trips, most_trips
 
 MAX_LANES = 1024
 MAX_INNER_TRIPS = 4096
+MAX_SCATTERED_COPIES = 1024
+"""Of a bounded inner loop whose lanes take turns at a port. More are slow to schedule, for no gain."""
+_NOT_THIS_LOOP = "Vectorise only the inner loop, or give this one `interleave` or `replicate`."
 _ONLY_REDUCTIONS = (
     "Lanes can share only a sum, a product, a minimum or a maximum that nothing else in the loop reads. "
     "Keep the index of an extreme, and load what goes with it afterwards; or `interleave` an outer loop."
@@ -58,11 +65,35 @@ def _shape(program: ir.Program, function: ir.Function, loop: ir.Loop) -> Iterato
         elif isinstance(statement, ir.Probe) or (isinstance(statement, ir.Get | ir.Put) and statement.ok):
             yield "a stream access that does not block has one answer a cycle", "Use `get` and `put`.", here
         elif isinstance(statement, ir.Loop) and statement in real:
-            trips = exact_trips(statement)
-            trips = most_trips(statement, ranges(program, function)) if trips is None else trips
+            trips = _trips(program, function, statement)
             if trips is None or trips > MAX_INNER_TRIPS or statement.hints.vectorize > 1:
-                remedy = "Vectorise only the inner loop, or give this one `interleave` or `replicate`."
-                yield "it holds a loop that cannot be unrolled", remedy, here
+                yield "it holds a loop that cannot be unrolled", _NOT_THIS_LOOP, here
+    for inner, copies in written_out(program, function, loop):
+        if copies > MAX_SCATTERED_COPIES and (array := _scattered(inner, loop.counter)):
+            cause = (
+                f"it would write out a loop {copies:,} times, and its lanes share no word of `{array.name}`"
+            )
+            yield cause, _NOT_THIS_LOOP, [("only its bound is known", inner.loc)]
+
+
+def _scattered(inner: ir.Loop, counter: ir.Var) -> ir.Array | None:
+    """An off-chip array in which the lanes are far apart, as they are in rows of their own."""
+    found = (use for statement in statements(inner.body) for use in uses(statement))
+    return next((use.array for use in found if stride(use.indices, counter) is None), None)
+
+
+def written_out(program: ir.Program, function: ir.Function, loop: ir.Loop) -> Iterator[tuple[ir.Loop, int]]:
+    """The inner loops of run-time length, each with the copies of its body that the lanes hold."""
+    for inner in statements(loop.body):
+        if isinstance(inner, ir.Loop) and exact_trips(inner) is None and inner in significant(function):
+            nest = (body[at] for body, at in path_to(loop.body, inner))
+            counts = (_trips(program, function, each) or 0 for each in nest if isinstance(each, ir.Loop))
+            yield inner, math.prod(counts, start=loop.hints.vectorize)
+
+
+def _trips(program: ir.Program, function: ir.Function, loop: ir.Loop) -> int | None:
+    exact = exact_trips(loop)
+    return most_trips(loop, ranges(program, function)) if exact is None else exact
 
 
 def _order(
