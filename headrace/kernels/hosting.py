@@ -135,7 +135,7 @@ def configured(kernel: hr.Kernel, /, **settings: Any) -> hr.Kernel:
 
 def launch(kernel: hr.Kernel, /, *arguments: Any, estimate: bool = False) -> hr.Run:
     """If the run updates arrays that are too large to keep, its project has no test data."""
-    run = kernel.estimate(*arguments) if estimate else kernel.simulate(*arguments)
+    run = kernel.estimate(*arguments) if flag("estimate", estimate) else kernel.simulate(*arguments)
     return without_inputs(run) if run._snapshot and not run._snapshot.is_whole else run
 
 

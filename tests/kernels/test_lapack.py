@@ -1,5 +1,7 @@
 """LU against SciPy."""
 
+import copy
+
 import numpy as np
 import pytest
 from scipy.linalg import lapack as reference
@@ -64,9 +66,14 @@ def test_an_estimate_is_near_a_run():
     assert estimate.value is None and run.cycles <= estimate.cycles < 1.1 * run.cycles
 
 
-def test_emit_writes_all_three_kernels(tmp_path):
+def test_a_panel_is_factored_while_the_core_works():
+    runs = [run.tasks for run in lapack.getrf(random(64, 64)).runs if "factor" in run.tasks]
+    assert any(min(tasks["factor"].busy, tasks["update_block.write_tiles"].busy) > 500 for tasks in runs)
+
+
+def test_emit_writes_both_kernels(tmp_path):
     lapack.getrf(random(40, 40)).emit(tmp_path)
-    assert {"update_block", "factor_panel", "swap_rows"} <= {path.stem for path in tmp_path.rglob("*.cpp")}
+    assert {"update_and_factor", "swap_rows"} <= {path.stem for path in tmp_path.rglob("*.cpp")}
 
 
 def test_the_cpp_gives_the_same_factors(monkeypatch):
@@ -75,7 +82,7 @@ def test_the_cpp_gives_the_same_factors(monkeypatch):
     simulate = hr.Kernel.simulate
 
     def in_cpp(kernel, *arguments):
-        run = simulate(kernel, *(np.copy(each) if np.ndim(each) else each for each in arguments))
+        run = simulate(kernel, *map(copy.copy, arguments))
         return run.with_value(kernel.csim(*arguments))
 
     monkeypatch.setattr(hr.Kernel, "simulate", in_cpp)
@@ -87,6 +94,8 @@ def test_the_cpp_gives_the_same_factors(monkeypatch):
     [
         (lambda: lapack.getrf(np.ones(3)), "a must be 2-dimensional"),
         (lambda: lapack.getrf(np.eye(3), pivot="no"), "pivot"),
+        (lambda: lapack.getrf(np.eye(3), estimate="no"), "estimate"),
+        (lambda: lapack.getrf(hr.like((3, 3), hr.f64)), "a is an hr.like"),
         (lambda: lapack.getrf(hr.like((10**7, 2), hr.f32), estimate=True), "10000000 rows"),
         (lambda: lapack.getrs(np.eye(3), [0, 1, 3], np.ones(3)), "piv must hold row numbers"),
         (lambda: lapack.getrs(np.eye(3), [0, 1], np.ones(3)), "piv must be 3"),

@@ -12,17 +12,17 @@ import numpy as np
 import headrace as hr
 from headrace.kernels.blas import designs, matrices
 from headrace.kernels.blas.device import rank1, solves
-from headrace.kernels.blas.matrices import Matrix
+from headrace.kernels.blas.matrices import Matrix, transposes
 from headrace.kernels.blas.products import multiply
 from headrace.kernels.blas.vectors import Vector
 from headrace.kernels.hosting import (
     blank,
+    check_contents,
     configured,
     converted,
     flag,
     float_type,
     launch,
-    one_of,
     real,
     real_array,
     whole,
@@ -32,24 +32,20 @@ _SOLVING_UNITS = 16
 """More would only wait for the chain of divisions."""
 
 
-def _is_trans(trans: Any) -> bool:
-    """2 is the conjugate transpose, which for real numbers is the transpose."""
-    return bool(one_of("trans", trans, (0, 1, 2)))
-
-
 def _triangular_product(
     matrix: Matrix, xs: Vector, trans: Any, diag: Any, settings: dict[str, Any]
 ) -> hr.Run:
     y = xs.value if isinstance(xs.array, np.ndarray) else xs.array, xs.offset, xs.inc
     xs.require(matrix.lines)
-    return multiply(1, matrix, xs, 0, y, settings, trans=_is_trans(trans), diag=flag("diag", diag))
+    return multiply(1, matrix, xs, 0, y, settings, trans=transposes("trans", trans), diag=flag("diag", diag))
 
 
 def _solve(matrix: Matrix, xs: Vector, trans: Any, diag: Any, settings: dict[str, Any]) -> hr.Run:
     dtype, estimate = float_type(matrix.array, xs.array), settings.pop("estimate", False)
+    check_contents("a", matrix.array, estimate)
     xs = xs.typed(dtype, copy=True)
     x, layout = xs.part(matrix.lines), matrix.layout(flag("diag", diag))
-    kernel = configured(solves.solve, trans=_is_trans(trans) != matrix.is_transposed)
+    kernel = configured(solves.solve, trans=transposes("trans", trans) != matrix.is_transposed)
     design, lanes, units = designs.plan(kernel, matrix, dtype, designs.SOLVE, _SOLVING_UNITS, settings)
     run = launch(design, layout, matrix.dealt(units, lanes, dtype), x, xs.inc, estimate=estimate)
     return run if estimate else run.with_value(xs.value)
@@ -60,8 +56,8 @@ def gemv(
     offy: int = 0, incy: int = 1, trans: int = 0, overwrite_y: int = 0, **settings: Any,
 ) -> hr.Run:  # fmt: skip
     """alpha A x + beta y, or with `trans` the same for A's transpose."""
-    xs = Vector.checked("x", x, offx, incx)
-    return multiply(alpha, matrices.general(a), xs, beta, (y, offy, incy), settings, _is_trans(trans))
+    xs, is_turned = Vector.checked("x", x, offx, incx), transposes("trans", trans)
+    return multiply(alpha, matrices.general(a), xs, beta, (y, offy, incy), settings, is_turned)
 
 
 def gbmv(
@@ -71,7 +67,7 @@ def gbmv(
 ) -> hr.Run:  # fmt: skip
     """As `gemv`, for an m x n band matrix whose element (i, j) is a[ku + i - j, j]."""
     matrix, xs = matrices.band(a, m, n, whole("kl", kl), whole("ku", ku)), Vector.checked("x", x, offx, incx)
-    return multiply(alpha, matrix, xs, beta, (y, offy, incy), settings, _is_trans(trans))
+    return multiply(alpha, matrix, xs, beta, (y, offy, incy), settings, transposes("trans", trans))
 
 
 def symv(

@@ -14,6 +14,7 @@ import headrace as hr
 from headrace.kernels.blas.cores import choose_core
 from headrace.kernels.blas.device.gemm.kernels import matrix_product, triangular_solve
 from headrace.kernels.blas.device.gemm.tiles import Form, Job
+from headrace.kernels.blas.matrices import transposed, transposes
 from headrace.kernels.hosting import (
     Array,
     blank,
@@ -22,7 +23,6 @@ from headrace.kernels.hosting import (
     flag,
     float_type,
     launch,
-    one_of,
     real,
     real_array,
     reshaped,
@@ -69,8 +69,8 @@ def symm(
     a, b, is_right = _square_and_other(a, b, side)
     rows, columns = _shape(b, is_right)
     job = Job(rows, columns, rows, Form(symmetric=True, lower=flag("lower", lower)), Form(is_right))
-    run = _multiply(job, alpha, a, b, beta, _transposed(_addend(c, b.shape), is_right), estimate, settings)
-    return _shaped_as(c, run.with_value(_transposed(run.value, is_right)))
+    run = _multiply(job, alpha, a, b, beta, _turned(_addend(c, b.shape), is_right), estimate, settings)
+    return _shaped_as(c, run.with_value(_turned(run.value, is_right)))
 
 
 def trmm(
@@ -92,7 +92,7 @@ def trmm(
     rows, columns = _shape(b, is_right)
     form = _triangle(is_right, lower, trans_a, diag)._replace(triangular=True)
     run = _multiply(Job(rows, columns, rows, form, Form(is_right)), alpha, a, b, 0, None, estimate, settings)
-    return _shaped_as(given, run.with_value(_transposed(run.value, is_right)))
+    return _shaped_as(given, run.with_value(_turned(run.value, is_right)))
 
 
 def trsm(
@@ -115,9 +115,9 @@ def trsm(
     factor, (rows, columns) = real("alpha", alpha, dtype), _shape(b, is_right)
     kernel = configured(triangular_solve, **choose_core(dtype, rows * rows * columns, settings))
     x = blank((rows, columns), dtype, estimate)
-    operands = converted(a, dtype), converted(_transposed(b, is_right), dtype)
+    operands = converted(a, dtype), converted(_turned(b, is_right), dtype)
     run = launch(kernel, form, factor, *operands, x, estimate=estimate)
-    return run if estimate else _shaped_as(given, run.with_value(_transposed(x, is_right)))
+    return run if estimate else _shaped_as(given, run.with_value(_turned(x, is_right)))
 
 
 def syrk(
@@ -137,11 +137,6 @@ def syrk(
     n, depth = _shape(a, is_turned)
     job = Job(n, n, depth, Form(is_turned), Form(not is_turned), is_lower, not is_lower)
     return _shaped_as(c, _multiply(job, alpha, a, a, beta, _addend(c, (n, n)), estimate, settings))
-
-
-def transposes(name: str, value: Any) -> bool:
-    """2 asks for the conjugate transpose, which for real numbers is the transpose."""
-    return bool(one_of(name, value, (0, 1, 2)))
 
 
 def _multiply(
@@ -205,7 +200,5 @@ def _shape(matrix: Array, is_turned: bool) -> tuple[int, int]:
     return matrix.shape[is_turned], matrix.shape[not is_turned]
 
 
-def _transposed(matrix: Any, is_turned: bool) -> Any:
-    if matrix is None or not is_turned:
-        return matrix
-    return matrix.T if isinstance(matrix, np.ndarray) else hr.like(matrix.shape[::-1], matrix.dtype)
+def _turned(matrix: Any, is_turned: bool) -> Any:
+    return transposed(matrix) if is_turned and matrix is not None else matrix

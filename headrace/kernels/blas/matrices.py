@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import headrace as hr
 from headrace.kernels.blas.device.storage import BAND, CHUNK, FULL, PACKED, Layout
 from headrace.kernels.blas.vectors import MAX_INDEX
-from headrace.kernels.hosting import Array, flag, real_array, whole
+from headrace.kernels.hosting import Array, flag, one_of, real_array, whole
 
 MAX_ELEMENTS = 1 << 30
 """Of one unit's share, so that its addresses fit 32 bits."""
@@ -81,7 +81,12 @@ class Matrix(NamedTuple):
         return (lengths.cumsum() - lengths)[unit::units], lengths[unit::units]
 
 
-def _transposed(array: Array) -> Array:
+def transposes(name: str, value: Any) -> bool:
+    """2 asks for the conjugate transpose, which for real numbers is the transpose."""
+    return bool(one_of(name, value, (0, 1, 2)))
+
+
+def transposed(array: Array) -> Array:
     return array.T if isinstance(array, np.ndarray) else hr.like(array.shape[::-1], array.dtype)
 
 
@@ -89,7 +94,7 @@ def general(a: Any) -> Matrix:
     """The lines are whichever of rows and columns lie together in memory."""
     array = real_array("a", a, 2)
     by_rows = not isinstance(array, np.ndarray) or abs(array.strides[1]) < abs(array.strides[0])
-    array = array if by_rows else _transposed(array)
+    array = array if by_rows else transposed(array)
     lines, length = array.shape
     return Matrix(array, FULL, lines, length, lines, length, by_rows)
 
@@ -108,7 +113,7 @@ def band(a: Any, m: Any, n: Any, kl: int, ku: int) -> Matrix:
     if array.shape[0] <= kl + ku or array.shape[1] != n:
         wanted = f"a row for each of its {kl + ku + 1} diagonals, and {n} columns"
         raise ValueError(f"a must have {wanted}, and has shape {array.shape}")
-    return Matrix(_transposed(array), BAND, n, m, ku, kl)
+    return Matrix(transposed(array), BAND, n, m, ku, kl)
 
 
 def half_band(a: Any, k: Any, lower: Any) -> Matrix:

@@ -73,6 +73,7 @@ def multiply(
     dots = trans != matrix.is_transposed
     ys = _output(*y, matrix.lines if dots else matrix.length)
     dtype, estimate = float_type(matrix.array, xs.array, ys.array), settings.pop("estimate", False)
+    check_contents("a", matrix.array, estimate)
     operands = real("alpha", alpha, dtype), matrix, xs.typed(dtype), real("beta", beta, dtype)
     job = _Job(
         *operands, ys.typed(dtype, copy=True), dots or is_symmetric, not dots or is_symmetric, diag, estimate
@@ -151,7 +152,7 @@ def _by_diagonals(job: _Job, lanes: int, settings: dict[str, Any]) -> hr.Run:
     design = configured(band_product, **fixed, **settings | {"lanes": lanes})
     scalars = job.alpha, job.beta, (matrix.above, matrix.below, job.has_unit_diagonal)
     if job.estimate:
-        return design.estimate(*scalars, [hr.like(shape, job.dtype)] * units)
+        return launch(design, *scalars, [hr.like(shape, job.dtype)] * units, estimate=job.estimate)
     tiles, y = np.zeros((units * count, rows, shape[2] * lanes), job.dtype), _contents("y", job.ys.part(ny))
     for number, tile in enumerate(tiles):
         _fill(tile, job, number * step - before)

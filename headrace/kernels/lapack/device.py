@@ -1,4 +1,6 @@
-"""The three kernels of a blocked LU factorisation, which share one matrix in place."""
+"""The two kernels of a blocked LU factorisation, which share one matrix in place."""
+
+from typing import NamedTuple
 
 import headrace as hr
 from headrace import f32, i32
@@ -7,9 +9,18 @@ from headrace.kernels.blas.device.gemm.kernels import multiply
 from headrace.kernels.blas.device.gemm.tiles import Form, Job, pieces
 
 
-@hr.kernel
-def update_block(lu: "core.element[:, :]", top: int, bottom: int, left: int, right: int, *, core=SMALL):
+class Block(NamedTuple):
+    """A part of the matrix, by its first row and column and those after its last."""
+
+    top: int = 0
+    bottom: int = 0
+    left: int = 0
+    right: int = 0
+
+
+def update_block(lu, bounds, core):
     """Takes the finished columns' and rows' terms from a block. One right of the diagonal then becomes U."""
+    top, bottom, left, right = bounds
     done = min(top, left)
     job = Job(i32(bottom - top), i32(right - left), i32(done), Form(), Form())
     edge = bottom if left > top else top
@@ -34,7 +45,7 @@ def eliminate(panel, column, row, j, rows, columns, side):
             for di in range(side):
                 for dc in range(side):
                     i, c = down * side + di, across * side + dc
-                    if i > j and c > j:
+                    if j < i < rows and j < c < columns:
                         panel[i, c] -= column[i] * row[c]
 
 
@@ -47,8 +58,12 @@ def exchange(panel, j, p, row, columns, side):
         panel[j, c] = row[c]
 
 
-def factor(panel, row, swaps, rows, columns, pivots, side):
-    """Gives the first zero pivot's column, or -1."""
+def factor(panel, swaps, rows, columns, pivots, side):
+    """Gives the first zero pivot's column, or -1.
+
+    The rows go back to where they came from, so that `swap_rows` can then move each in one piece.
+    """
+    row = hr.zeros(panel.shape[1], panel.dtype, partition=hr.cyclic(side))
     column = hr.zeros(len(panel), panel.dtype, partition=hr.cyclic(side))
     first_zero = -1
     for j in range(columns):
@@ -61,38 +76,40 @@ def factor(panel, row, swaps, rows, columns, pivots, side):
         for i in hr.range(j + 1, rows, vectorize=side):
             column[i] = panel[i, j] = panel[i, j] / divisor
         eliminate(panel, column, row, j, rows, columns, side)
+    for j in range(columns - 1, -1, -1):
+        exchange(panel, j, swaps[j], row, columns, side)
     return first_zero
 
 
 @hr.kernel
-def factor_panel(
-    lu: "element[:, :]",
+def update_and_factor(
+    lu: "core.element[:, :]",
     piv: i32[:],
+    block: Block,
     start: int,
     end: int,
     pivots: bool,
     *,
-    element=f32,
+    core=SMALL,
     capacity=256,
     width=16,
-    side=4,
     storage=None,
 ):
-    """Factors the columns from `start` up to `end` on chip. Gives LAPACK's `info`.
+    """Updates `block`, and meanwhile factors the columns from `start` up to `end` on chip.
 
-    The rows go back to where they came from, so that `swap_rows` can then move each in one piece.
+    The block must lie above that panel, and either may be empty. Gives LAPACK's `info`.
     """
-    rows, columns = len(lu) - start, end - start
+    rows, columns, side = len(lu) - start if end > start else 0, end - start, core.word
     assert columns <= rows <= capacity and columns <= width
     shape = pieces(capacity, side) * side, pieces(width, side) * side
-    panel = hr.zeros(shape, element, partition=(hr.cyclic(side, 0), hr.cyclic(side, 1)), storage=storage)
-    row, swaps = hr.zeros(shape[1], element, partition=hr.cyclic(side)), hr.empty(width, i32)
+    panel = hr.empty(shape, lu.dtype, partition=(hr.cyclic(side, 0), hr.cyclic(side, 1)), storage=storage)
+    swaps = hr.empty(width, i32)
     for i in range(rows):
         for c in hr.range(columns, vectorize=side):
             panel[i, c] = lu[start + i, start + c]
-    first_zero = factor(panel, row, swaps, rows, columns, pivots, side)
-    for j in range(columns - 1, -1, -1):
-        exchange(panel, j, swaps[j], row, columns, side)
+    with hr.dataflow():
+        update_block(lu, block, core)
+        first_zero = factor(panel, swaps, rows, columns, pivots, side)
     for i in range(rows):
         for c in hr.range(columns, vectorize=side):
             lu[start + i, start + c] = panel[i, c]

@@ -1,4 +1,8 @@
-"""Blocked LU in Crout's order, in which the GEMM core visits each block once, with all its terms."""
+"""Blocked LU in Crout's order, in which the GEMM core visits each block once, with all its terms.
+
+It looks ahead: a band of U is first computed only as far as the next panel needs, and the rest while that
+panel is factored.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,8 @@ import numpy as np
 import headrace as hr
 from headrace.frontend.language import Like
 from headrace.kernels.blas.cores import choose_core
-from headrace.kernels.blas.level3 import transposes, trsm
+from headrace.kernels.blas.level3 import trsm
+from headrace.kernels.blas.matrices import transposes
 from headrace.kernels.hosting import (
     Joined,
     blank,
@@ -23,7 +28,7 @@ from headrace.kernels.hosting import (
     real_array,
     without_inputs,
 )
-from headrace.kernels.lapack.device import factor_panel, swap_rows, update_block
+from headrace.kernels.lapack.device import Block, swap_rows, update_and_factor
 from headrace.kernels.sizing import BRAM18_BYTES, URAM_WORDS, power_above, power_below
 
 _LEAST_CAPACITY = 256  # rows, so that one build serves all small matrices
@@ -34,31 +39,38 @@ def getrf(
 ) -> hr.Run:
     """(lu, piv, info). Row i was swapped with row piv[i]. If info > 0, U[info - 1, info - 1] is zero."""
     a, pivots = real_array("a", a, 2), flag("pivot", pivot)
+    check_contents("a", a, estimate)
     (rows, columns), dtype = a.shape, float_type(a)
     steps = min(rows, columns)
     design = choose_core(dtype, rows * columns * steps // 3, settings, leaves_panel=True)
-    update, factor, swap = configured(update_block, **design), _panel(design, rows), _swapper(design)
+    step, swap = configured(update_and_factor, **design, **_panel(design, rows)), _swapper(design)
     lu = blank(a.shape, dtype, True) if estimate else converted(a, dtype, copy=True)
     piv = np.full(steps, rows - 1, np.int32)  # an estimate leaves these, and so swaps every row
-    width, runs, info = factor.constants["width"], [], 0
+    width, runs, info = step.constants["width"], [], 0
     launched: set[hr.Kernel] = set()
 
     def run(kernel: hr.Kernel, *arguments: Any) -> Any:
-        done = launch(kernel, lu, *arguments, estimate=estimate)
+        done = launch(kernel, lu, piv, *arguments, estimate=estimate)
         runs.append(without_inputs(done) if kernel in launched else done)
         launched.add(kernel)
         return done.value
 
+    def update(block: Block) -> None:
+        if block.top < block.bottom and block.left < block.right:
+            run(step, block, 0, 0, False)
+
+    band = Block()  # what is left of the last panel's rows of U
     for start in range(0, max(steps, 1), width):
         end = min(start + width, steps)
         if start:
-            run(update, start, rows, start, end)
-        panel_info = run(factor, piv, start, end, pivots)
+            update(band._replace(right=end))
+            update(Block(start, rows, start, end))
+        panel_info = run(step, band._replace(left=min(end, band.right)), start, end, pivots)
         info = info or panel_info
         if pivots:
-            run(swap, piv, start, end, False)
-        if start < end < columns:
-            run(update, start, end, end, columns)
+            run(swap, start, end, False)
+        band = Block(start, end, end, columns)
+    update(band)
     return Joined(runs, None if estimate else (lu, piv, int(info)))
 
 
@@ -105,16 +117,13 @@ def _checked_pivots(piv: Any, n: int) -> Any:
     return pivots.astype(np.int32)
 
 
-def _options(design: dict[str, Any]) -> dict[str, Any]:
-    options = dict(design)
-    return {"element": options.pop("core").element, **options}
-
-
 def _swapper(design: dict[str, Any]) -> hr.Kernel:
-    return configured(swap_rows, word=design["core"].word, **_options(design))
+    options = dict(design)
+    core = options.pop("core")
+    return configured(swap_rows, element=core.element, word=core.word, **options)
 
 
-def _panel(design: dict[str, Any], rows: int) -> hr.Kernel:
+def _panel(design: dict[str, Any], rows: int) -> dict[str, Any]:
     """As wide as a tile, or as leaves it within two thirds of the URAM, or else a third of the BRAM."""
     core, device = design["core"], device_of(design)
     in_bram = device.bram18 // 3 * BRAM18_BYTES // core.element.dtype.itemsize
@@ -128,5 +137,4 @@ def _panel(design: dict[str, Any], rows: int) -> hr.Kernel:
     while capacity * width > room and width > core.word:
         width //= 2
     storage = "uram" if capacity * width > in_bram // 4 and device.uram else None
-    sizes = {"capacity": capacity, "width": width, "side": core.word, "storage": storage}
-    return configured(factor_panel, **sizes, **_options(design))
+    return {"capacity": capacity, "width": width, "storage": storage}

@@ -10,7 +10,17 @@ from typing import Any
 import numpy as np
 
 import headrace as hr
-from headrace.kernels.hosting import Array, converted, element_of, flag, float_type, one_of, real_array, whole
+from headrace.kernels.hosting import (
+    Array,
+    check_contents,
+    converted,
+    element_of,
+    flag,
+    float_type,
+    one_of,
+    real_array,
+    whole,
+)
 from headrace.kernels.stencil.designs import Design, Work
 from headrace.kernels.stencil.device import points
 from headrace.kernels.stencil.device.sweeps import stencil
@@ -74,8 +84,7 @@ def apply(
 def _advance(
     rule: Rule, u: Array, dims: int, steps: int, weights: Any, /, *, estimate: bool = False, **settings: Any
 ) -> StencilRun:
-    if not flag("estimate", estimate) and not isinstance(u, np.ndarray):
-        raise TypeError("u is an hr.like, which needs estimate=True")
+    check_contents("u", u, flag("estimate", estimate))
     dtype = float_type(u)
     weights = converted(real_array("weights", weights), dtype) if rule.is_weighted else np.zeros(0, dtype)
     if not weights.shape:
