@@ -42,7 +42,7 @@ def packed(token, memory):
 
 
 def push(line, value):
-    for i in range(len(line) - 1, 0, -1):
+    for i in hr.range(len(line) - 1, 0, -1, unroll=True):
         line[i] = line[i - 1]
     line[0] = value
 

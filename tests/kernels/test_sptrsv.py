@@ -88,6 +88,12 @@ def test_the_triangles_of_real_matrices(path):
     assert_solves(matrix, solve(matrix, b).value, b)
 
 
+def test_partial_sums_hide_the_adder():
+    matrix, b = np.tri(300), np.ones(300)
+    one, eight = (sptrsv(matrix, b, design="wait", units=1, block_size=n, estimate=True) for n in (1, 8))
+    assert one.cycles > 3 * eight.cycles
+
+
 def test_levels_are_the_longest_chains():
     matrix = np.eye(5)
     matrix[[1, 3, 3, 4], [0, 1, 2, 2]] = 1
