@@ -95,7 +95,7 @@ def tune(
         workers=workers,
         journal=journal,
     )
-    outputs.write(found)
+    outputs.write(found, request.given_settings())
     return found
 
 

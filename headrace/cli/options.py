@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from headrace.api.kernel import Kernel
-from headrace.cli.loading import load_kernel
+from headrace.api.options import checked_schedule
+from headrace.cli.loading import load_kernel, parse_settings
 from headrace.cli.outcome import explained, show
 from headrace.cli.values import read_arguments
 
@@ -54,6 +55,11 @@ class Request:
     @functools.cached_property
     def kernel(self) -> Kernel:
         return load_kernel(self.target, self.device, self.settings or (), self.schedule)
+
+    def given_settings(self) -> dict[str, Any]:
+        """All that the options change of the kernel in the file."""
+        device = {"device": self.device} if self.device else {}
+        return {**checked_schedule(self.schedule).settings, **device, **parse_settings(self.settings or ())}
 
     def arguments(self) -> dict[str, Any]:
         return read_arguments(self.kernel, self.inputs or ())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,11 +38,11 @@ class Outputs(NamedTuple):
             if fault:
                 raise OSError(fault, os.strerror(fault), str(path))
 
-    def write(self, tuning: Tuning) -> None:
+    def write(self, tuning: Tuning, settings: Mapping[str, Any]) -> None:
         """The table comes first, since it says why a search found nothing."""
         if self.table:
             tuning.table.save(self.table)
-        text = tuning.schedule
+        text = tuning.schedule_with(settings)
         if self.schedule:
             self.schedule.write_text(text + "\n", encoding="utf-8")
         if self.html:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -44,6 +46,11 @@ class Tuning(display.Displayed):
     def schedule(self) -> str:
         """As `configure(schedule=...)` takes it."""
         return self._problem.text(self._won()[0])
+
+    def schedule_with(self, settings: Mapping[str, Any]) -> str:
+        """With these `set` lines too, unless the search chose those settings."""
+        schedule = self._won()[0]
+        return self._problem.text(dataclasses.replace(schedule, settings={**settings, **schedule.settings}))
 
     @property
     def edits(self) -> str:

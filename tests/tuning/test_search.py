@@ -256,8 +256,11 @@ def test_the_command_saves_a_schedule_that_other_commands_take(tmp_path, monkeyp
     source = "from headrace import f32\ndef fill(x: f32[:]):\n    for i in range(len(x)):\n        x[i] = 1\n"
     (tmp_path / "k.py").write_text(source)
     assert "nowhere" in headrace("tune k.py:fill zeros:9999 --out nowhere/s").output
-    options = "--budget ports=1 --space clock_mhz=100,200 --seconds 600 -o s --table t.csv --json"
+    options = (
+        "--device u50 --budget ports=1 --space clock_mhz=100,200 --seconds 600 -o s --table t.csv --json"
+    )
     found = json.loads(headrace(f"tune k.py:fill zeros:9999 {options}").stdout)
     run = json.loads(headrace("simulate k.py:fill zeros:9999 --schedule s --json").stdout)
     assert [run["cycles"]] == [point["cycles"] for point in found["points"] if point["best"]]
+    assert run["report"]["device"] == "u50"
     assert run["cycles"] < 2000 and run["report"]["clock_mhz"] == 200 and (tmp_path / "t.csv").exists()
