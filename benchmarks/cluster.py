@@ -1,16 +1,16 @@
 """Prints the tables of docs/cluster.md. Every figure but the planning time is modelled."""
 
-import time
-
 import numpy as np
 
 import headrace as hr
+from benchmarks.tables import header, print_tables, row, timed, verdict
 from headrace import cluster
 from headrace.cluster import Fpga, Node, Processor
 
 # Zhuo, Wang and Prasanna's six nodes: hybrid, processor alone, or FPGA alone.
 SETTINGS = {1: "HHHHHH", 2: "HPFFFF", 3: "HHPPFF"}
 TARGETS = {"matmul": (0.90, "85%, 70%"), "lu": (0.85, "80%, 60%")}  # ours, and the paper's two figures
+FIGURES = "Block", "Time", "GFLOP/s", "Capacity used", "Communication hidden"
 
 
 def nodes_of(kinds, processor, fpga, link):
@@ -47,35 +47,30 @@ def figures(run):
     )
 
 
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def header(title, first, *last):
-    names = "Operation", first, "Block", "Time", "GFLOP/s", "Capacity used", "Communication hidden", *last
-    print(f"\n{title}\n")
-    row(*names)
-    print("|---" * len(names) + "|")
-
-
-def main():
-    header("The paper's settings, n = 12,000", "Setting", "Target", "Paper, measured")
+def paper():
+    header("Operation", "Setting", *FIGURES, "Target", "Paper, measured")
     for operation, (target, published) in TARGETS.items():
         for number, kinds in SETTINGS.items():
             run = plan(operation, 12_000, papers(kinds))
-            verdict = f"{target:.0%}, {'met' if run.capacity_used >= target else 'missed'}"
-            row(operation, f"{number}: {kinds}", *figures(run), verdict, published)
-    header("Today's nodes, n = 65,536", "Setting")
+            goal = f"{target:.0%}, {verdict(run.capacity_used, target)}"
+            row(operation, f"{number}: {kinds}", *figures(run), goal, published)
+
+
+def today():
+    header("Operation", "Setting", *FIGURES)
     for operation in TARGETS:
         for number, kinds in SETTINGS.items():
             row(operation, f"{number}: {kinds}", *figures(plan(operation, 65_536, todays(kinds))))
-    header("1,000 of today's hybrid nodes", "n", "Processor time to plan")
+
+
+def thousand():
+    header("Operation", "n", *FIGURES, "Time to plan")
+    plan("matmul", 65_536, todays("H"))  # compiles the design
     for operation in TARGETS:
         for n in (65_536, 1 << 20):
-            started = time.process_time()
-            cells = figures(plan(operation, n, todays("H" * 1000)))
-            row(operation, f"{n:,}", *cells, f"{time.process_time() - started:.1f} s")
+            cells, seconds = timed(lambda *job: figures(plan(*job)), operation, n, todays("H" * 1000))
+            row(operation, f"{n:,}", *cells, f"{seconds:.1f} s")
 
 
 if __name__ == "__main__":
-    main()
+    print_tables(paper, today, thousand)

@@ -19,8 +19,7 @@ from headrace.cluster.running import RankRun, run_in_process
 from headrace.cluster.schedule import Job
 from headrace.cluster.timeline import Timeline
 from headrace.cluster.units import Matrix
-from headrace.frontend.language import Like
-from headrace.kernels.hosting import flag, float_type, real_array, whole
+from headrace.kernels.hosting import check_contents, flag, float_type, real_array, whole
 
 _NARROWEST_BLOCK, _FEWEST_DEFAULT_BLOCKS = 16, 16
 _BLOCKS_A_NODE, _MOST_DEFAULT_BLOCKS = 32, 2048  # finer dealing gains little, and takes longer to model
@@ -85,13 +84,12 @@ def lu(
 
 def _matrix(name: str, value: Any, estimate: bool) -> Any:
     matrix = real_array(name, value, 2)
-    if isinstance(matrix, Like) and not estimate:
-        raise TypeError(f"{name} is an hr.like(), which has no contents: pass estimate=True")
+    check_contents(name, matrix, estimate)
     return matrix
 
 
 def _with_block(job: Callable[[int], Job], block: Any, length: int, nodes: int) -> _Plan:
-    """Cuts `length` into blocks. By default, doubles a narrow block for as long as the modelled time falls."""
+    """Cuts `length` into blocks. By default, doubles a narrow block while the modelled time falls."""
     most_blocks = max(min(_MOST_BLOCKS, _MOST_NODE_BLOCKS // nodes), 1)
     least = max(-(-length // most_blocks), 1)
     if block is not None:
