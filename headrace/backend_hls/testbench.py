@@ -29,6 +29,7 @@ from headrace.ir.types import OffChip, Scalar, token_dtype
 LIBRARY_TOLERANCE = 1e-4
 """On floats, where the kernel calls functions that AMD's cores round otherwise than the C library."""
 
+_POLLS = "The kernel polls streams, so C simulation may differ from the timed run that it checks."
 _LENGTH = struct.Struct("=Q")
 
 
@@ -97,6 +98,10 @@ def data_chunks(records: Iterable[HostValue]) -> Iterator[bytes | memoryview]:
         yield content
 
 
+def tolerance(source: Source) -> float:
+    return LIBRARY_TOLERANCE if source.context.library_calls else 0
+
+
 def data_name(source: Source) -> str:
     return f"{source.context.kernel}_tb.dat"
 
@@ -127,14 +132,9 @@ class _Testbench:
         )
         lines.add(comment(f"Outside Vitis, build it with the kernel and {' '.join(self.source.flags)}."))
         if depends_on_timing(self.context.design.program):
-            lines.add(
-                comment(
-                    "The kernel polls streams, so C simulation may differ from the timed run that it checks."
-                )
-            )
+            lines.add(comment(_POLLS))
         lines.add(f'#include "{self.source.header_name}"', '#include "headrace_tb.h"', "")
-        tolerance = LIBRARY_TOLERANCE if self.context.library_calls else 0
-        lines.add("#ifndef HR_TOLERANCE", f"#define HR_TOLERANCE {tolerance}", "#endif", "")
+        lines.add("#ifndef HR_TOLERANCE", f"#define HR_TOLERANCE {tolerance(self.source)}", "#endif", "")
         with lines.block(f"int main(int {self.count}, char **{self.words})"):
             data = string_literal(data_name(self.source))
             lines.call(f"hr::Bench {bench}", (self.count, self.words, data, "__FILE__", "HR_TOLERANCE"))

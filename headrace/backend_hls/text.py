@@ -17,9 +17,13 @@ _INDENT = "    "
 _LONGEST_COMMENT = 200
 
 
+def one_line(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
 def comment(text: str) -> str:
     """A comment that ends with its line: no line break, no closing backslash, no trigraph for one."""
-    shown = "".join(char if char.isprintable() else " " for char in text[:_LONGEST_COMMENT])
+    shown = one_line(text[:_LONGEST_COMMENT])
     if len(text) > _LONGEST_COMMENT:
         shown += "..."
     return "// " + re.sub(r"\?(?=\?)", "? ", shown).rstrip("\\ ")

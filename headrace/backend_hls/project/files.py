@@ -17,7 +17,7 @@ from headrace.backend_hls.project.host import Host
 from headrace.backend_hls.project.movers import movers_of
 from headrace.backend_hls.project.writing import Content, write_files
 from headrace.backend_hls.source import translate
-from headrace.backend_hls.testbench import LIBRARY_TOLERANCE, Ports, data_chunks, data_name, testbench
+from headrace.backend_hls.testbench import Ports, data_chunks, data_name, testbench, tolerance
 from headrace.errors import CompileError
 from headrace.frontend.translation import Translation
 from headrace.hardware.report import report
@@ -99,7 +99,7 @@ class _Project:
         self.host_file, self.movers_file = f"{self.kernel}_host.cpp", f"{self.kernel}_movers.cpp"
         self.instance = self._instance()
         self.uncertainty = f"{CLOCK_UNCERTAINTY:.0%}"
-        self.tolerance = LIBRARY_TOLERANCE if self.context.library_calls else 0
+        self.tolerance = tolerance(self.source)
         self.scratch = sample.scratch
         self.buffers, banks, _ = place(design, sample.sizes, sample.pinned, self._linked_streams())
         self.movers = movers_of(self.context, self.frame.names, banks, self.ports.output_streams)

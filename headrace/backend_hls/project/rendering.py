@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from headrace import cache as disk
-from headrace.backend_hls.text import MARK, string_literal
+from headrace.backend_hls.text import MARK, one_line, string_literal
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -26,10 +26,6 @@ def tcl_word(text: str) -> str:
         c if c.isascii() and (c.isalnum() or c in " _-+=.,/%:") else f"\\u{ord(c):04x}" for c in characters
     )
     return f'"{"".join(plain)}"'
-
-
-def one_line(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def make_word(text: str) -> str:
