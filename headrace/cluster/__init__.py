@@ -2,8 +2,9 @@
 
 from headrace.cluster.entry import lu, matmul
 from headrace.cluster.nodes import Fpga, Node, Processor
-from headrace.cluster.ranks import RankError, rank
+from headrace.cluster.ranks import rank
 from headrace.cluster.result import ClusterRun, Share
+from headrace.cluster.team import RankError
 from headrace.cluster.timeline import Span, Timeline
 
 __all__ = [

@@ -13,10 +13,11 @@ from headrace.cluster.machine import ROOT, Machine
 from headrace.cluster.model import timeline_of
 from headrace.cluster.nodes import Node, checked_nodes
 from headrace.cluster.product import Product
-from headrace.cluster.ranks import Team, team_for
+from headrace.cluster.ranks import team_for
 from headrace.cluster.result import ClusterRun
 from headrace.cluster.running import RankRun, run_in_process
 from headrace.cluster.schedule import Job
+from headrace.cluster.team import Team
 from headrace.cluster.timeline import Timeline
 from headrace.cluster.units import Matrix
 from headrace.kernels.hosting import check_contents, flag, float_type, real_array, whole

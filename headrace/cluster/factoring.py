@@ -89,7 +89,7 @@ class Factoring(Job):
             return
         left = self.shares()  # the columns still in each node's share
         nodes = np.array(list(dict.fromkeys(self.owners.tolist())))
-        yield self.scatter("columns", nodes, self.rows * left[nodes], SHARE, self._share_of)
+        yield self.scatter("share", nodes, self.rows * left[nodes], SHARE, self._share_of)
         for k in range(-2, self.panels):
             if 0 <= k + 1 < self.panels:
                 yield from self._make_panel(k + 1)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.cluster.machine import ROOT
-from headrace.cluster.ranks import Team
 from headrace.cluster.schedule import Job, Store, Transfer, Work
+from headrace.cluster.team import Team
 from headrace.cluster.units import Matrix
 
 

@@ -139,12 +139,14 @@ class Timeline(Displayed):
         for row, spans in enumerate(lanes.values()):
             bars: dict[str, list[tuple[float, float]]] = {}
             for span in spans:
-                name = f"send {span.label}" if span.lane == "link" else span.label
+                name = f"link: {span.label}" if span.lane == "link" else span.label
                 bars.setdefault(name, []).append((span.start, span.end - span.start))
             for name, own in bars.items():
                 legend = None if name in colours else name
                 colour = colours.setdefault(name, f"C{len(colours)}")
-                axes.broken_barh(own, (row - 0.4, 0.8), facecolor=colour, linewidth=0, label=legend)
+                axes.broken_barh(
+                    own, (row - 0.4, 0.8), facecolor=colour, linewidth=0, snap=False, label=legend
+                )
         axes.set_yticks(range(len(lanes)), list(lanes))
         axes.set(xlabel="modelled seconds", ylim=(len(lanes), -1))
         if colours:

@@ -12,12 +12,15 @@ import numpy as np
 
 import headrace as hr
 from headrace import cluster
-from headrace.cluster import ranks
+from headrace.cluster import team
 from headrace.cluster.units import ProcessorUnit
 from tests.cluster.clusters import SHAPES, assert_close, check_against_scipy, matrix, nodes_of
 
+if sys.argv[1:] == ["failure_before_mpi_starts"] and os.environ["PMI_RANK"] == "0":
+    raise FileNotFoundError("no matrix")
+
 RANK = cluster.rank()
-PROCESSORS = nodes_of("P" * ranks.team_for(None).size)
+PROCESSORS = nodes_of("P" * int(os.environ["PMI_SIZE"]))
 
 
 @contextmanager
@@ -59,12 +62,16 @@ def same_as_one_process():
 
 
 def messages_are_the_timeline():
-    team, seen = ranks.Team, []
-    send, receive = team.send, team.receive
+    seen = []
+    send, receive = team.Team.send, team.Team.receive
     nodes = nodes_of("PPPPPP", link_gb_per_s=8e-9, latency_us=0)  # a number a second
     with (
-        mock.patch.object(team, "send", lambda t, m, n, to: (seen.append((to, m.size)), send(t, m, n, to))),
-        mock.patch.object(team, "receive", lambda t, m, by: (seen.append((by, m.size)), receive(t, m, by))),
+        mock.patch.object(
+            team.Team, "send", lambda t, m, n, to: (seen.append((to, m.size)), send(t, m, n, to))
+        ),
+        mock.patch.object(
+            team.Team, "receive", lambda t, m, by: (seen.append((by, m.size)), receive(t, m, by))
+        ),
     ):
         runs = check_against_scipy(nodes, 53, 53, 4, np.float64)
     spans = [span for run in runs for span in run.timeline.spans(RANK) if span.lane == "link"]
@@ -72,7 +79,7 @@ def messages_are_the_timeline():
 
 
 def long_messages():
-    with mock.patch.object(ranks, "_PIECE", 100):
+    with mock.patch.object(team, "_PIECE", 100):
         check_against_scipy(PROCESSORS, 53, 53, 4, np.float64)
 
 
