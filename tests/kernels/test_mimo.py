@@ -170,6 +170,11 @@ def test_too_many_nodes_are_an_error_that_names_the_vector():
         sphere_decode(h, y, QPSK, max_nodes=most - 1)
 
 
+def test_a_hopeless_batch_is_refused():
+    with pytest.raises(SearchLimitError, match=r"among 4\^15 candidates"):
+        sphere_decode(np.ones((15, 15)), link(300, 15, 15)[1], QPSK, max_nodes=100_000, clock_mhz=250)
+
+
 @pytest.mark.parametrize(
     ("change", "error", "text"),
     [

@@ -11,13 +11,14 @@ import numpy as np
 import headrace as hr
 from headrace.api.frames import entry_point
 from headrace.kernels.hosting import Joined, flag, one_of, whole
-from headrace.kernels.mimo.design import GAVE_UP, SEARCHES, TIED
+from headrace.kernels.mimo.design import GAVE_UP, SEARCHES, TIED, Design
 from headrace.kernels.mimo.launches import Found, Wishes, design_for, search_trees
 from headrace.kernels.mimo.problems import Numbers, Problems, checked, distances
 from headrace.kernels.mimo.trees import Trees, grow
 
 MAX_QUEUE, MAX_SLOTS, MAX_UNITS = 64, 256, 10
-MAX_NODES = 2_000_000
+_NODES, _NODES_IF_HOPELESS = 20_000_000, 2_000_000
+_HOPELESS_EFFORT = np.log(1e24)
 
 
 class SearchLimitError(hr.SimulationError):
@@ -41,9 +42,8 @@ class Decoding(Joined):
 
 
 def _search(
-    trees: Trees, points: Numbers, which: Numbers, is_double: bool, problems: Problems, wishes: Wishes
+    trees: Trees, points: Numbers, which: Numbers, design: Design, problems: Problems, wishes: Wishes
 ) -> tuple[hr.Run, Found]:
-    design = design_for(wishes, len(which), problems.transmit, len(points), is_double)
     run, found = search_trees(trees.only(which), points, design, wishes)
     if (found.outcome == GAVE_UP).any():
         worst = which[np.argmax(np.where(found.outcome == GAVE_UP, found.nodes, -1))]
@@ -58,16 +58,17 @@ def _search(
 
 
 def _decode(trees: Trees, points: Numbers, problems: Problems, wishes: Wishes) -> tuple[list[hr.Run], Found]:
-    is_double, everything = problems.dtype == np.complex128, np.arange(len(problems.y))
-    if len(everything) > 1 and trees.effort.max() > np.log(wishes.max_nodes):
-        # Alone, a hopeless vector fails far sooner than in turns with its like.
-        hardest = trees.effort.argmax(keepdims=True)
-        _search(trees, points, hardest, is_double, problems, wishes._replace(units=None))
-    run, found = _search(trees, points, everything, is_double, problems, wishes)
+    count, n = trees.z.shape
+    design = design_for(wishes, count, n, len(points), problems.dtype == np.complex128)
+    if count > 1 and trees.effort.max() > np.log(wishes.max_nodes):
+        # Alone, a hopeless vector fails far sooner than in turns with its like. This is not device time.
+        _search(trees, points, np.array([trees.effort.argmax()]), design, problems, wishes)
+    run, found = _search(trees, points, np.arange(count), design, problems, wishes)
     tied = np.flatnonzero(found.outcome == TIED)
-    if is_double or not len(tied):
+    if design.is_double or not len(tied):
         return [run], found
-    second_run, settled = _search(trees, points, tied, True, problems, wishes._replace(units=None))
+    double = design_for(wishes._replace(units=None), len(tied), n, len(points), is_double=True)
+    second_run, settled = _search(trees, points, tied, double, problems, wishes)
     found.path[tied] = settled.path
     found.nodes[tied] += settled.nodes
     found.latency[tied] += settled.latency
@@ -84,7 +85,7 @@ def sphere_decode(
     queue: int | None = None,
     slots: int | None = None,
     units: int | None = None,
-    max_nodes: int = MAX_NODES,
+    max_nodes: int | None = None,
     estimate: bool = False,
     **options: Any,
 ) -> Decoding:
@@ -98,13 +99,15 @@ def sphere_decode(
         None if queue is None else whole("queue", queue, 1, MAX_QUEUE),
         None if slots is None else whole("slots", slots, 1, MAX_SLOTS),
         None if units is None else whole("units", units, 1, MAX_UNITS),
-        whole("max_nodes", max_nodes, 1, 1 << 62),
+        _NODES if max_nodes is None else whole("max_nodes", max_nodes, 1, 1 << 62),
         options,
     )
-    estimate, started = flag("estimate", estimate), time.perf_counter()
+    estimate, started = flag("estimate", estimate), time.process_time()
     problems = checked(h, y, constellation)
     trees, points = grow(problems)
-    host_seconds = time.perf_counter() - started
+    host_seconds = time.process_time() - started
+    if max_nodes is None and (trees.effort > _HOPELESS_EFFORT).any():
+        wishes = wishes._replace(max_nodes=_NODES_IF_HOPELESS)
     runs, found = _decode(trees, points, problems, wishes)
     np.put_along_axis(found.path, trees.order, found.path.copy(), 1)
     table = np.asarray(constellation)

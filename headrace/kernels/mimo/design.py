@@ -13,9 +13,8 @@ SEARCHES = "depth-first", "level-queues", "best-first"
 WIDTHS = 4, 8, 12, 16, 20, 24, 32
 POINTS = 4, 16, 64, 256
 
-FACTS = 7
-"""A problem's number, its outcome and its nodes; the unit's rounds at its start and end; and its turns."""
-SURE, TIED, GAVE_UP = range(3)
+FACTS = 7  # the fields of `device.searching.Facts`
+SURE, TIED, GAVE_UP = range(3)  # a search's outcome. TIED: another leaf is within rounding of the answer
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from headrace.kernels.mimo.trees import Trees, packed, packed_points
 
 _SLOTS, _QUEUE, _UNITS = 32, 16, 8
 _LARGE_BATCH = 256  # vectors, from which more units are worth their compile time
+_LOAD_CYCLES = 5  # that loading a problem takes, besides one for each level
 
 
 class Wishes(NamedTuple):
@@ -70,7 +71,7 @@ def design_for(wishes: Wishes, count: int, n: int, points: int, is_double: bool)
     return dataclasses.replace(design, units=wishes.units or units)
 
 
-def arguments(trees: Trees, points: Numbers, shares: list[Numbers], design: Design, max_nodes: int) -> Any:
+def _arguments(trees: Trees, points: Numbers, shares: list[Numbers], design: Design, max_nodes: int) -> Any:
     return (
         [packed(trees.only(share), design) for share in shares],
         packed_points(points, design),
@@ -84,11 +85,11 @@ def arguments(trees: Trees, points: Numbers, shares: list[Numbers], design: Desi
 def _spans(facts: Numbers, n: int, report: hr.Report) -> tuple[Numbers, Numbers]:
     """The cycles at which a unit began to load each problem, and finished it, if it never waited."""
     step = max(report.loops, key=lambda loop: loop.depth or 0)
-    number, first_round, last_round, first_turn, last_turn = facts[:, [0, 3, 4, 5, 6]].T
+    number, _, _, first_round, last_round, first_turn, last_turn = facts.T
     loads = np.searchsorted(np.sort(first_round), last_round)
 
     def cycle(rounds: Numbers, turns: Numbers, loaded: Numbers) -> Numbers:
-        return np.asarray(rounds * (step.depth or 0) + turns * (step.ii or 1) + loaded * (n + 5))
+        return np.asarray(rounds * (step.depth or 0) + turns * (step.ii or 1) + loaded * (n + _LOAD_CYCLES))
 
     return cycle(first_round, first_turn, number), cycle(last_round, last_turn, loads)
 
@@ -98,7 +99,7 @@ def search_trees(trees: Trees, points: Numbers, design: Design, wishes: Wishes) 
     n = trees.z.shape[1]
     hardest = np.argsort(-trees.effort, kind="stable")
     shares = [hardest[unit :: design.units] for unit in range(design.units)]
-    given = arguments(trees, points, shares, design, wishes.max_nodes)
+    given = _arguments(trees, points, shares, design, wishes.max_nodes)
     run = launch(wishes.kernel(design), *given)
     symbols, facts = given[2:4]
     back = np.argsort(np.concatenate([share[told[:, 0]] for share, told in zip(shares, facts, strict=True)]))

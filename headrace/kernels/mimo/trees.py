@@ -32,7 +32,7 @@ class Trees(NamedTuple):
     order: Numbers  # the antenna of each level
     radius: Numbers  # the distance of a leaf that is known, before the floors are taken off
     size: Numbers  # the norm of the largest values that the levels' sums can reach
-    effort: Numbers  # a rough guess at the logarithm of the nodes
+    effort: Numbers  # a rough guess at the logarithm of the nodes, usually far too high
 
     def only(self, which: Numbers) -> Trees:
         return Trees(*(field[which] for field in self))
@@ -81,7 +81,7 @@ def _triangle(h: Numbers, y: Numbers, weight: Numbers) -> tuple[Numbers, Numbers
     """R with a real diagonal, and z, of the stacked system."""
     n = h.shape[2]
     below = np.sqrt(weight)[:, None, None] * np.eye(n, n + 1)
-    both = np.linalg.qr(np.concatenate([np.dstack([h, y]), below], 1), "r")[:, :n]
+    both = np.asarray(np.linalg.qr(np.concatenate([np.dstack([h, y]), below], 1), "r"))[:, :n]
     both *= np.where(both.diagonal(0, 1, 2).real < 0, -1, 1)[..., None]  # LAPACK's is real already
     return both[..., :n], both[..., n]
 
