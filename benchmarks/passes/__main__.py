@@ -4,11 +4,12 @@ import argparse
 import dataclasses
 import importlib
 import pkgutil
+import time
 import warnings
 from pathlib import Path
 
 import headrace as hr
-from benchmarks.measuring import medians, shown
+from benchmarks.measuring import shown
 from headrace.api.build import Build
 from headrace.ir import nodes as ir
 from headrace.ir.walk import map_functions, rewrite
@@ -48,7 +49,11 @@ def measure(build, inputs):
         return build.simulator.run(build.disposable(inputs))[1].cycles
 
     build.simulator.optimise()
-    return run(), build.report.resources, *medians(run, repeats=1)
+    run()  # warms up
+    started = time.process_time()
+    cycles = run()
+    seconds = time.process_time() - started
+    return cycles, build.report.resources, seconds
 
 
 def row(name, kernel, arguments, work, target):
