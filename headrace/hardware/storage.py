@@ -12,7 +12,7 @@ from headrace.ir.nodes import Array, Stream
 from headrace.ir.types import OffChip, OnChip
 
 _BRAM_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
-_URAM_SHAPE = (4096, 72)  # an element has a word to itself, however narrow it is
+URAM_WORDS, URAM_BITS = 4096, 72  # an element has a word to itself, however narrow it is
 _LUTRAM_BITS = 1024  # a smaller memory takes no block RAM
 _FIFO_CONTROL = Resources(lut=35, ff=10)
 
@@ -26,7 +26,7 @@ def _ram(words: int, bits: int, storage: str | None = None, ports: int = 1) -> R
     if ports > 2:
         return _ram(words, bits, storage, 2) * (ports - 1)
     if storage == "uram":
-        return Resources(uram=_blocks(words, bits, _URAM_SHAPE))
+        return Resources(uram=_blocks(words, bits, (URAM_WORDS, URAM_BITS)))
     if storage == "lutram" or (storage is None and words * bits < _LUTRAM_BITS):
         return Resources(lut=_blocks(words, bits, (64, 1)), ff=bits) * ports
     shapes = _BRAM_SHAPES if ports == 1 else _BRAM_SHAPES[:-1]  # the widest reads on one port only

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from headrace.hardware.addresses import bank_counts
-from headrace.hardware.storage import array_area
+from headrace.hardware.storage import URAM_WORDS, array_area
 from headrace.ir import nodes as ir
 from headrace.ir.build import cast, const, trip_count
 from headrace.ir.types import I64, U16, OnChip
@@ -18,7 +18,6 @@ _SHORTEST_BURST = 32  # words in a row of a tile
 _LONGEST_BURST = 255  # so that its square fits 16 bits
 _WIDE_LANES, _WIDE_ROWS = 4, 192  # from which buffers would fill the BRAM, so they are kept lean
 _WIDEST_LANES = 16  # from which they would with any number of rows
-_URAM_WORDS = 4096
 _LEAN_BURST = 4  # words
 
 
@@ -52,7 +51,7 @@ class Group:
     def suits_uram(self, buffer: ir.Array, copies: int = 1) -> bool:
         """Whether the group is wide, and each bank fills most of one. The user's own choice stands."""
         assert isinstance(buffer.memory, OnChip)
-        is_deep = 2 * copies * buffer.size > _URAM_WORDS * math.prod(bank_counts(buffer))
+        is_deep = 2 * copies * buffer.size > URAM_WORDS * math.prod(bank_counts(buffer))
         return self.uram.left > 0 and self.is_wide and is_deep and buffer.memory.storage is None
 
     def placed(self, buffer: ir.Array, copies: int = 1) -> ir.Array:
@@ -98,7 +97,7 @@ class Tiles:
     ) -> None:
         self.code, self.lanes, self.steps = group.code, group.lanes, steps
         if group.is_wide:  # both halves of a bank fit one URAM
-            words, stretch = max(_URAM_WORDS // 2 // group.size, _LEAN_BURST), 1
+            words, stretch = max(URAM_WORDS // 2 // group.size, _LEAN_BURST), 1
         else:
             words, stretch = max(_TILE_WORDS // group.size, _SHORTEST_BURST), 2
         usual = min(words, _LONGEST_BURST) * self.lanes

@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from headrace.hardware.devices import Device
+from headrace.hardware.storage import URAM_BITS
 from headrace.ir import nodes as ir
 from headrace.ir.build import const, trip_count
 from headrace.ir.names import Names
@@ -27,7 +28,7 @@ from headrace.passes.stencils.stage import Link, Stage
 from headrace.passes.stencils.windows import Vocabulary
 
 _WIDE_BITS, _RAM_DEPTH = 512, 8  # a link so wide is made deep enough for BRAM, which saves a LUT a bit
-_URAM_BITS, _URAM_SHARE = 72, 0.4  # the stripes' own streams take up to as much again
+_URAM_SHARE = 0.4  # the stripes' own streams take up to as much again
 
 
 class _Start(NamedTuple):
@@ -78,7 +79,7 @@ class ChainRegion:
             return self.movers.stream(f"step{at}", *self.token)
         # A striped chain is wide, so its stages' short buffers crowd the BRAM and leave the URAM idle.
         is_idle = self.movers.stripes and self.frame.capacity(0) < URAM_FROM
-        has_room = (at + 1) * -(-bits // _URAM_BITS) <= _URAM_SHARE * self.device.uram
+        has_room = (at + 1) * -(-bits // URAM_BITS) <= _URAM_SHARE * self.device.uram
         storage: Storage = "uram" if is_idle and has_room else None
         return self.movers.stream(f"step{at}", *self.token, depth=_RAM_DEPTH, storage=storage)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from headrace.hardware.area import Resources
 from headrace.hardware.devices import Device
-from headrace.hardware.storage import array_area
+from headrace.hardware.storage import URAM_WORDS, array_area
 from headrace.ir import nodes as ir
 from headrace.ir.ranges import ranges
 from headrace.ir.types import OffChip, OnChip, Partition, Scalar
@@ -23,7 +23,7 @@ from headrace.passes.rows.normal_form import access_of
 from headrace.passes.widths import power_above
 
 _BRAM_SHARE, _URAM_SHARE = 0.5, 0.8  # FIFOs and adapters need BRAM too
-_URAM_BITS, _URAM_ROWS = 64, 4096
+_PACKED_BITS = 64  # of a URAM's word
 _MOST_BANKS = 64  # over all copies, where lanes take turns: the switch between them grows with it
 _BANKED = tuple(Partition("complete", dim) for dim in (0, 2, 3))
 
@@ -69,11 +69,11 @@ def _layouts(nest: Nest, array: ir.Array, size: int, feeds: int, port_bits: int)
     """The best first. Where lanes take turns, each URAM is a bank, so that few meet in one."""
     element, name = array.element, f"{array.name}_copies"
     width = max(min(port_bits // (8 * element.bytes), power_above(size)), 1)
-    packed = min(_URAM_BITS // element.bits, width) if element.bits in (8, 16, 32) else 1
+    packed = min(_PACKED_BITS // element.bits, width) if element.bits in (8, 16, 32) else 1
     row = Scalar("uint", element.bits * packed) if packed > 1 else element
     words, count, in_set = -(-size // (width * feeds)) * feeds, nest.lanes // 2, width // packed
     while count:
-        sets = min(power_above(-(-words // _URAM_ROWS)), _MOST_BANKS // (count * in_set) or 1)
+        sets = min(power_above(-(-words // URAM_WORDS)), _MOST_BANKS // (count * in_set) or 1)
         sets = sets if nest.takes_turns(array, count) else 1
         bram = ir.Array(name, element, (count, words, 1, width), OnChip(_BANKED))
         uram = ir.Array(name, row, (count, -(-words // sets), sets, in_set), OnChip(_BANKED, "uram"))
