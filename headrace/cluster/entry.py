@@ -57,7 +57,7 @@ def matmul(
         return _with_block(job, block, depth, len(cluster))._replace(inputs=(left, right))
 
     chosen, results = _carry_out(Product.name, plan, nodes, estimate, comm)
-    return ClusterRun(chosen.job, chosen.timeline, *results)
+    return ClusterRun(chosen.job, chosen.timeline, results[0] if results else None)
 
 
 def lu(

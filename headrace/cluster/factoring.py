@@ -82,7 +82,7 @@ class Factoring(Job):
         shares = self.shares().astype(float)
         takes_part = shares > 0
         takes_part[[ROOT, *self.factorers]] = True
-        return shares * self.rows + takes_part * float(self._buffered)
+        return np.where(takes_part, shares * self.rows + self._buffered, 0.0)
 
     def steps(self) -> Iterator[Step]:
         if not self.panels:

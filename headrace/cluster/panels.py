@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class PanelShape(NamedTuple):
     def factor(self, columns: Matrix) -> Panel:
         from scipy.linalg import get_lapack_funcs
 
-        (getrf,) = get_lapack_funcs(("getrf",), (columns,))
+        getrf: Any = get_lapack_funcs("getrf", (columns,))
         factors, pivots, _ = getrf(columns)
         inverse = np.eye(self.steps if self.has_inverse else 0, dtype=columns.dtype)
         if self.has_inverse:

@@ -36,7 +36,8 @@ class Product(Job):
     def footprints(self) -> Floats:
         shares = self.shares().astype(float)
         has_stripes = (shares > 0) | (np.arange(len(shares)) == ROOT)
-        return shares * (self.rows + self._deepest) + has_stripes * float(self.rows * self._deepest)
+        stripes = np.where(has_stripes, float(self.rows * self._deepest), 0.0)
+        return np.asarray(shares * (self.rows + self._deepest) + stripes)
 
     def steps(self) -> Iterator[Step]:
         shares = self.shares()

@@ -103,6 +103,6 @@ class ClusterRun(Displayed):
         busy = usage.linking if is_link else usage.working
         node = int(np.argmax(busy))
         share = busy[node] / self.seconds
-        if share < 0.5:
+        if share < 0.7:
             return f"steps wait for each other, and no node or link is busy for over {share:.0%} of the time"
         return f"{'the link' if is_link else 'the work'} of node {node}, busy for {share:.0%} of the time"

@@ -70,8 +70,8 @@ class Team:
         for other, failure in failures:
             if failure.has_exited:
                 self._exited = RankError(f"rank {other} {failure.text}")
-        if error or self._exited:
-            raise error or self._exited
+        if cause := error or self._exited:
+            raise cause
         if failures:
             raise RankError(f"rank {failures[0][0]} failed with {failures[0][1].text}")
         return list(words)

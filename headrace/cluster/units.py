@@ -61,7 +61,7 @@ class FpgaUnit:
         a, b, c = (hr.like(shape, self._dtype) for shape in ((m, k), (k, n), (m, n)))
         seconds = blas.gemm(1, a, b, 1, c, estimate=True, **self._settings).seconds
         assert seconds
-        return 2 * m * k * n / seconds
+        return float(2 * m * k * n / seconds)
 
     def add_product(self, alpha: float, a: Matrix, b: Matrix, c: Matrix) -> None:
         if c.size:
