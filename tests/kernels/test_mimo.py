@@ -89,6 +89,12 @@ def test_near_ties(dtype):
     assert run.cycles == sum(each.cycles for each in run.runs)
 
 
+def test_a_poor_first_guess_does_not_blur_small_distances():
+    h, _, sent = rayleigh(300, 4, 4, QPSK, 0, seed=3)
+    h = h[..., :1] + 1e-9 * h
+    assert np.array_equal(sphere_decode(h, (h @ QPSK[sent][..., None])[..., 0], QPSK, units=1).indices, sent)
+
+
 def test_float32_needs_no_second_run_where_the_winner_is_clear():
     assert len(check(*link(20, snr=20, dtype=np.complex64)).runs) == 1
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from headrace.kernels.hosting import Joined, flag, one_of, whole
 from headrace.kernels.mimo.design import GAVE_UP, SEARCHES, TIED, Design
 from headrace.kernels.mimo.launches import Found, Wishes, design_for, search_trees
 from headrace.kernels.mimo.problems import Numbers, Problems, checked, distances
-from headrace.kernels.mimo.trees import Trees, grow
+from headrace.kernels.mimo.trees import Trees, grow, slack
 
 MAX_QUEUE, MAX_SLOTS, MAX_UNITS = 64, 256, 10
 _NODES, _NODES_IF_HOPELESS = 20_000_000, 2_000_000
 _HOPELESS_EFFORT = np.log(1e24)
+_WORTH_REPEATING = 16  # the least factor by which another launch must narrow the slack
 
 
 class SearchLimitError(hr.SimulationError):
@@ -30,49 +32,76 @@ class Decoding(Joined):
 
     __slots__ = ("distances", "host_seconds", "indices", "latencies", "nodes")
 
-    def __init__(
-        self, runs: Sequence[hr.Run], value: Any, problems: Problems, found: Found, host_seconds: float
-    ) -> None:
-        super().__init__(runs, value)
+    def __init__(self, runs: Sequence[hr.Run], problems: Problems, found: Found, host_seconds: float) -> None:
+        super().__init__(runs)
         shape = problems.shape
-        self.indices = problems.places[found.path].reshape(*shape, problems.transmit)
-        self.distances = distances(problems, found.path).reshape(shape)[()]
+        self.indices = problems.places[found.chosen].reshape(*shape, problems.transmit)
+        self.distances = distances(problems, found.chosen).reshape(shape)[()]
         self.nodes, self.latencies = found.nodes.reshape(shape)[()], found.latency.reshape(shape)[()]
         self.host_seconds = host_seconds
 
 
-def _search(
-    trees: Trees, points: Numbers, which: Numbers, design: Design, problems: Problems, wishes: Wishes
-) -> tuple[hr.Run, Found]:
-    run, found = search_trees(trees.only(which), points, design, wishes)
-    if (found.outcome == GAVE_UP).any():
-        worst = which[np.argmax(np.where(found.outcome == GAVE_UP, found.nodes, -1))]
-        name = f"vector {list(map(int, np.unravel_index(worst, problems.shape)))}" if problems.shape else "y"
-        raise SearchLimitError(
-            f"the search for {name} passed max_nodes={wishes.max_nodes:,}, among {len(points)}^"
-            f"{problems.transmit} candidates",
-            remedy="A search grows exponentially with the noise, and where h has too few independent rows. "
-            "Raise max_nodes, or use fewer antennas or points.",
-        )
-    return run, found
+class _Job:
+    """The launches that decode one batch."""
 
+    def __init__(self, problems: Problems, wishes: Wishes) -> None:
+        self.problems, self.wishes, self.host_seconds = problems, wishes, 0.0
+        self.max_nodes = wishes.max_nodes or _NODES
+        self.runs: list[hr.Run] = []
 
-def _decode(trees: Trees, points: Numbers, problems: Problems, wishes: Wishes) -> tuple[list[hr.Run], Found]:
-    count, n = trees.z.shape
-    design = design_for(wishes, count, n, len(points), problems.dtype == np.complex128)
-    if count > 1 and trees.effort.max() > np.log(wishes.max_nodes):
-        # Alone, a hopeless vector fails far sooner than in turns with its like. This is not device time.
-        _search(trees, points, np.array([trees.effort.argmax()]), design, problems, wishes)
-    run, found = _search(trees, points, np.arange(count), design, problems, wishes)
-    tied = np.flatnonzero(found.outcome == TIED)
-    if design.is_double or not len(tied):
-        return [run], found
-    double = design_for(wishes._replace(units=None), len(tied), n, len(points), is_double=True)
-    second_run, settled = _search(trees, points, tied, double, problems, wishes)
-    found.path[tied] = settled.path
-    found.nodes[tied] += settled.nodes
-    found.latency[tied] += settled.latency
-    return [run, second_run], found
+    def decode(self) -> Found:
+        """Where the device sees a tie, the vector goes again, for as long as that narrows the slack."""
+        which = np.arange(len(self.problems.y))
+        trees, points = self._grow(which, None)
+        design = self._design(len(which), self.problems.dtype == np.complex128)
+        self._probe(trees, points, design)
+        found = latest = self._search(trees, points, which, design)
+        while (is_tied := latest.outcome == TIED).any():
+            which, before = which[is_tied], slack(trees, design)[is_tied]
+            trees, _ = self._grow(which, found.chosen[which])
+            is_sharper = _WORTH_REPEATING * slack(trees, replace(design, is_double=True)) < before
+            if not is_sharper.any():
+                break
+            which, trees = which[is_sharper], trees.only(is_sharper)
+            design = self._design(len(which), is_double=True)
+            latest = self._search(trees, points, which, design)
+            found.chosen[which] = latest.chosen
+            found.nodes[which] += latest.nodes
+            found.latency[which] += latest.latency
+        return found
+
+    def _grow(self, which: Numbers, known: Numbers | None) -> tuple[Trees, Numbers]:
+        started = time.process_time()
+        grown = grow(self.problems.only(which), known)
+        self.host_seconds += time.process_time() - started
+        return grown
+
+    def _design(self, count: int, is_double: bool) -> Design:
+        wishes = self.wishes._replace(units=None) if self.runs else self.wishes
+        return design_for(wishes, count, self.problems.transmit, len(self.problems.points), is_double)
+
+    def _probe(self, trees: Trees, points: Numbers, design: Design) -> None:
+        """Alone, a hopeless vector fails far sooner than in turns with its like. This is not device time."""
+        if self.wishes.max_nodes is None and (trees.effort > _HOPELESS_EFFORT).any():
+            self.max_nodes = _NODES_IF_HOPELESS
+        if len(trees.effort) > 1 and trees.effort.max() > np.log(self.max_nodes):
+            hardest = np.array([trees.effort.argmax()])
+            self._search(trees.only(hardest), points, hardest, design)
+            self.runs.pop()
+
+    def _search(self, trees: Trees, points: Numbers, which: Numbers, design: Design) -> Found:
+        run, found = search_trees(trees, points, design, self.wishes, self.max_nodes)
+        if (found.outcome == GAVE_UP).any():
+            worst = which[np.argmax(np.where(found.outcome == GAVE_UP, found.nodes, -1))]
+            at = list(map(int, np.unravel_index(worst, self.problems.shape)))
+            raise SearchLimitError(
+                f"the search for {f'vector {at}' if at else 'y'} passed max_nodes={self.max_nodes:,}, "
+                f"among {len(points)}^{self.problems.transmit} candidates",
+                remedy="A search grows exponentially with the noise, and where h has too few independent "
+                "rows. Raise max_nodes, or use fewer antennas or points.",
+            )
+        self.runs.append(run)
+        return found
 
 
 @entry_point
@@ -99,17 +128,13 @@ def sphere_decode(
         None if queue is None else whole("queue", queue, 1, MAX_QUEUE),
         None if slots is None else whole("slots", slots, 1, MAX_SLOTS),
         None if units is None else whole("units", units, 1, MAX_UNITS),
-        _NODES if max_nodes is None else whole("max_nodes", max_nodes, 1, 1 << 62),
+        None if max_nodes is None else whole("max_nodes", max_nodes, 1, 1 << 62),
         options,
     )
-    estimate, started = flag("estimate", estimate), time.process_time()
-    problems = checked(h, y, constellation)
-    trees, points = grow(problems)
-    host_seconds = time.process_time() - started
-    if max_nodes is None and (trees.effort > _HOPELESS_EFFORT).any():
-        wishes = wishes._replace(max_nodes=_NODES_IF_HOPELESS)
-    runs, found = _decode(trees, points, problems, wishes)
-    np.put_along_axis(found.path, trees.order, found.path.copy(), 1)
-    table = np.asarray(constellation)
-    symbols = table[problems.places[found.path]].reshape(*problems.shape, problems.transmit)
-    return Decoding(runs, None if estimate else symbols, problems, found, host_seconds)
+    estimate, problems = flag("estimate", estimate), checked(h, y, constellation)
+    job = _Job(problems, wishes)
+    found = job.decode()
+    run = Decoding(job.runs, problems, found, job.host_seconds)
+    if not estimate:
+        run.value = np.asarray(constellation)[run.indices]
+    return run

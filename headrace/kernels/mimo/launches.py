@@ -26,7 +26,7 @@ class Wishes(NamedTuple):
     queue: int | None
     slots: int | None
     units: int | None
-    max_nodes: int
+    max_nodes: int | None
     options: dict[str, Any]  # of `hr.kernel`
 
     def kernel(self, design: Design) -> hr.Kernel:
@@ -36,7 +36,7 @@ class Wishes(NamedTuple):
 class Found(NamedTuple):
     """For each tree."""
 
-    path: Numbers
+    chosen: Numbers  # each antenna's point
     outcome: Numbers
     nodes: Numbers
     latency: Numbers
@@ -94,12 +94,14 @@ def _spans(facts: Numbers, n: int, report: hr.Report) -> tuple[Numbers, Numbers]
     return cycle(first_round, first_turn, number), cycle(last_round, last_turn, loads)
 
 
-def search_trees(trees: Trees, points: Numbers, design: Design, wishes: Wishes) -> tuple[hr.Run, Found]:
+def search_trees(
+    trees: Trees, points: Numbers, design: Design, wishes: Wishes, max_nodes: int
+) -> tuple[hr.Run, Found]:
     """The hardest go first, so that none of them starts when the rest are nearly done."""
     n = trees.z.shape[1]
     hardest = np.argsort(-trees.effort, kind="stable")
     shares = [hardest[unit :: design.units] for unit in range(design.units)]
-    given = _arguments(trees, points, shares, design, wishes.max_nodes)
+    given = _arguments(trees, points, shares, design, max_nodes)
     run = launch(wishes.kernel(design), *given)
     symbols, facts = given[2:4]
     back = np.argsort(np.concatenate([share[told[:, 0]] for share, told in zip(shares, facts, strict=True)]))
@@ -107,4 +109,5 @@ def search_trees(trees: Trees, points: Numbers, design: Design, wishes: Wishes) 
     # The run's other cycles, which are waits for memory, are spread evenly.
     latency = (end - start) / end.max(initial=1) * run.seconds
     outcome, nodes = np.concatenate(facts)[back, 1:3].T
-    return run, Found(np.concatenate(symbols)[back, :n], outcome, nodes, latency[back])
+    chosen = np.take_along_axis(np.concatenate(symbols)[back, :n], np.argsort(trees.order), 1)
+    return run, Found(chosen, outcome, nodes, latency[back])

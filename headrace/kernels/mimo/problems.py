@@ -28,6 +28,9 @@ class Problems(NamedTuple):
     def transmit(self) -> int:
         return int(self.channels.shape[2])
 
+    def only(self, which: Numbers) -> Problems:
+        return self._replace(channel=self.channel[which], y=self.y[which], shape=(len(which),))
+
 
 def _numbers(name: str, value: Any, least_rank: int) -> Numbers:
     if isinstance(value, Like):

@@ -63,11 +63,11 @@ def _cancel(h: Numbers, y: Numbers, points: Numbers, weight: Numbers) -> tuple[N
     return order, guess
 
 
-def _plan(h: Numbers, y: Numbers, points: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+def _plan(h: Numbers, y: Numbers, points: Numbers, known: Numbers | None) -> tuple[Numbers, Numbers, Numbers]:
     """A weight that follows the noise that a first guess leaves, an order, and a better guess."""
     column = energy(h).sum(1).mean(1)
     unit = np.maximum(column, 1e-100)
-    first = _cancel(h, y, points, _FIRST_WEIGHT * unit)[1]
+    first = _cancel(h, y, points, _FIRST_WEIGHT * unit)[1] if known is None else known
     missed = energy(y - times(h, points[first])).sum(1)
     # The factors gave the fewest nodes on Rayleigh channels. Deficits make a large weight pay less.
     signal = 4 * energy(points).mean() + 20 * _deficits(points).mean()
@@ -95,9 +95,9 @@ def _effort(diagonal: Numbers, radius: Numbers, points: Numbers) -> Numbers:
     return np.asarray((np.log(children) * np.tri(n)).sum(2).max(1))
 
 
-def _trees(h: Numbers, y: Numbers, points: Numbers) -> Trees:
+def _trees(h: Numbers, y: Numbers, points: Numbers, known: Numbers | None) -> Trees:
     with np.errstate(all="ignore"):  # a plan that rounding spoils is only slow
-        weight, order, guess = _plan(h, y, points)
+        weight, order, guess = _plan(h, y, points, known)
     r, z = _triangle(np.take_along_axis(h, order[:, None], 2), y, weight)
     diagonal, largest = r.diagonal(0, 1, 2).real, abs(points).max()
     penalty, reach = weight[:, None] * _deficits(points), abs(np.triu(r, 1)).sum(2) * largest
@@ -109,13 +109,14 @@ def _trees(h: Numbers, y: Numbers, points: Numbers) -> Trees:
     return Trees(r, z, floor, weight, order, radius, size, effort)
 
 
-def grow(problems: Problems) -> tuple[Trees, Numbers]:
-    """The trees of a batch, and their points, which are scaled and centred."""
+def grow(problems: Problems, known: Numbers | None = None) -> tuple[Trees, Numbers]:
+    """The trees of a batch, and their points, which are scaled and centred. `known` is a first guess."""
     pieces = []
     for part in parts(problems):
         h, y, points, _ = scaled(problems, part)
         centre = points.mean()
-        pieces.append(_trees(h, y - centre * h.sum(2), points - centre))
+        guess = None if known is None else known[part]
+        pieces.append(_trees(h, y - centre * h.sum(2), points - centre, guess))
     return Trees(*map(np.concatenate, zip(*pieces, strict=True))), points - centre
 
 
