@@ -82,23 +82,18 @@ def local_volatility(
 
     each = int(layout.groups) * int(layout.options)
     shares = np.minimum(np.arange(design.units * each), batch - 1).reshape(design.units, each)  # padded
-    columns = [model[name] for name in ("kappa", "eta", "xi", "rho", "rate")]
-    dt = model["maturity"] / steps
-    models = np.stack([*columns, dt, dt * _damping(model)], axis=1)
-    levers = _leverage(leverage, s, model, steps)
+    models, levers = _model_table(model, steps), _leverage(leverage, s, model, steps)
     points = each * variances * prices, 1
     arrays = [[hosting.blank(points, np.dtype(float), estimate) for _ in shares] for _ in range(2)]
     if not estimate:
         for array in arrays[0]:
             np.asarray(array).reshape(-1, prices)[:] = np.maximum(sign * (s - 1), 0)
-    slope, curvature = grids.derivatives(s)
     run = hosting.launch(
         hosting.configured(hundsdorfer_verwer, design=design, **settings),
         *arrays,
         [models[share] for share in shares],
         [levers[share] if len(levers) > 1 else levers for share in shares],
-        np.hstack([s[:, None] * slope, s[:, None] ** 2 * curvature]),
-        np.hstack([v[:, None], *grids.derivatives(v), grids.squared_gaps(v)[:, None]]),
+        *_grid_tables(s, v),
         layout,
         steps,
         estimate=estimate,
@@ -107,13 +102,7 @@ def local_volatility(
         return run
     groups = np.asarray(arrays[steps % 2]).reshape(-1, variances, int(layout.options), prices)
     surface = groups.swapaxes(1, 2).reshape(-1, variances, prices)[:batch] * model["strike"][:, None, None]
-    if not np.isfinite(surface).all():
-        raise FloatingPointError(
-            "the scheme overflowed or met a zero pivot; check the model, or take more steps"
-        )
-    payoff = np.maximum(sign * (model["spot"] - model["strike"]), 0)  # no cubic follows its kink
-    price = np.where(model["maturity"] > 0, _interpolated(surface, s, v, model), payoff)
-    _warn_of_arbitrage(price, sign, model)
+    price = _price(surface, s, v, sign, model)
     return run.with_value(Priced(price.reshape(shape)[()], surface.reshape(*shape, variances, prices), s, v))
 
 
@@ -138,6 +127,22 @@ def _checked(name: str, value: Any, estimate: bool) -> Floats:
     if not np.all(np.isfinite(array) & (least <= array) & (array <= most)):
         raise ValueError(f"{name} must be finite, and {wanted}")
     return array
+
+
+def _grid_tables(s: Floats, v: Floats) -> tuple[Floats, Floats]:
+    """What the kernel needs to know of each price, and of each variance."""
+    slope, curvature = grids.derivatives(s)
+    return (
+        np.hstack([s[:, None] * slope, s[:, None] ** 2 * curvature]),
+        np.hstack([v[:, None], *grids.derivatives(v), grids.squared_gaps(v)[:, None]]),
+    )
+
+
+def _model_table(model: dict[str, Floats], steps: int) -> Floats:
+    """A row for each option."""
+    columns = [model[name] for name in ("kappa", "eta", "xi", "rho", "rate")]
+    dt = model["maturity"] / steps
+    return np.stack([*columns, dt, dt * _damping(model)], axis=1)
 
 
 def _damping(model: dict[str, Floats]) -> Floats:
@@ -190,6 +195,17 @@ def _plan(
     if groups * points >= 1 << 30:
         raise ValueError(f"the batch is too large: a unit takes under 2^30 points, not {groups * points:,}")
     return design, Layout(*map(hr.i32, (prices, variances, options, groups)))
+
+
+def _price(surface: Floats, s: Floats, v: Floats, sign: int, model: dict[str, Floats]) -> Floats:
+    if not np.isfinite(surface).all():
+        raise FloatingPointError(
+            "the scheme overflowed or met a zero pivot; check the model, or take more steps"
+        )
+    payoff = np.maximum(sign * (model["spot"] - model["strike"]), 0)  # no cubic follows its kink
+    price = np.where(model["maturity"] > 0, _interpolated(surface, s, v, model), payoff)
+    _warn_of_arbitrage(price, sign, model)
+    return price
 
 
 def _interpolated(surface: Floats, s: Floats, v: Floats, model: dict[str, Floats]) -> Floats:

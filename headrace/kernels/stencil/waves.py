@@ -10,7 +10,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import headrace as hr
-from headrace.kernels.hosting import Array, element_of, flag, float_type, real, real_array, whole
+from headrace.kernels.hosting import (
+    Array,
+    check_contents,
+    element_of,
+    flag,
+    float_type,
+    real,
+    real_array,
+    whole,
+)
 from headrace.kernels.stencil.designs import Work
 from headrace.kernels.stencil.device.rtm import HALO, STAGES, rtm
 from headrace.kernels.stencil.device.tiles import WHOLE, Seams
@@ -52,8 +61,8 @@ def rtm_forward(
     media = [_medium(name, value, meshes, dtype) for name, value in (("rho", rho), ("mu", mu))]
     padded = (meshes[0], *(size + 2 * HALO for size in meshes[1:]))
     steps, estimate = whole("steps", steps, 0, 1 << 60), flag("estimate", estimate)
-    if not estimate and not all(isinstance(array, np.ndarray) for array in (fields, *media)):
-        raise TypeError("an hr.like needs estimate=True")
+    for name, array in zip(("fields", "rho", "mu"), (fields, *media), strict=True):
+        check_contents(name, array, estimate)
     work = Work(padded[1:], steps, meshes[0], itemsize=dtype.itemsize, **_WORK)
     scalars = _finite("dt", real("dt", dt, dtype), dtype)[()], dtype.type(1 / spacing), steps
 
