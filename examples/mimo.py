@@ -62,6 +62,8 @@ def draw(errors, times, path):
 if __name__ == "__main__":
     errors, times = zip(*map(measure, SNRS), strict=True)
     assert errors[-1]["sphere decoder"] < errors[-1]["MMSE"] < errors[-1]["zero forcing"]
+    h, y, _ = rayleigh(VECTORS, ANTENNAS, ANTENNAS, POINTS, 4, seed=0)
+    print(sphere_decode(h, y, POINTS, units=1, clock_mhz=250).bottleneck)
     for title, rows in ("Bit error rate", errors), ("Microseconds a vector", times):
         print(f"{title:36}", *(f"{snr:5} dB" for snr in SNRS))
         for name in rows[0]:

@@ -2,16 +2,12 @@
 
 import headrace as hr
 from headrace import i32, i64, u8
+from headrace.kernels.device import read_all
 from headrace.kernels.mimo.design import FACTS, Design
 from headrace.kernels.mimo.device.families import store
 from headrace.kernels.mimo.device.searching import Facts, search
 
 SMALL = Design()
-
-
-def prefetch(rows, out):
-    for i in range(len(rows)):
-        out.put(rows[i])
 
 
 def collect(found, told, symbols, facts):
@@ -46,6 +42,6 @@ def sphere_decoder(
     with hr.dataflow():
         broadcast(constellation, points)
         for u in units:
-            prefetch(rows[u], ahead[u])
+            read_all(rows[u], ahead[u])
             search(ahead[u], points[u], found[u], told[u], len(symbols[u]), n, max_nodes, design)
             collect(found[u], told[u], symbols[u], facts[u])

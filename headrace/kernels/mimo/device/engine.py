@@ -5,19 +5,18 @@ distances do, and a comparison takes under a cycle.
 """
 
 import headrace as hr
-
-
-def tree(join, items):
-    """Joins `items` in pairs, so that the depth is logarithmic."""
-    for _ in hr.range((len(items) - 1).bit_length(), unroll=True):
-        pairs = [join(items[i], items[i + 1]) for i in range(0, len(items) - 1, 2)]
-        items = pairs + items[2 * len(pairs) :]
-    return items[0]
+from headrace.kernels.device import tree_sum
 
 
 def least(keys):
-    """The smallest key, and the first place that holds it."""
-    return tree(lambda a, b: b if b[0] < a[0] else a, [(key, hr.u8(at)) for at, key in enumerate(keys)])
+    """The smallest key, and the first place that holds it, by a tournament."""
+    level = [(key, hr.u8(at)) for at, key in enumerate(keys)]
+    for _ in range((len(keys) - 1).bit_length()):
+        winners = [
+            level[k] if level[k][0] < level[k - 1][0] else level[k - 1] for k in range(1, len(level), 2)
+        ]
+        level = winners + level[2 * len(winners) :]
+    return level[0]
 
 
 def key_of(distance, design):
@@ -32,7 +31,7 @@ def score_children(row, path, distance, weight, points, costs, design):
     imaginary part marks a lane that has no point.
     """
     fixed = [row[j] * -points[path[j]] for j in range(1, design.antennas)]
-    centre = tree(lambda a, b: a + b, [row[0], *fixed])
+    centre = tree_sum([row[0], *fixed])
     diagonal, floor = row[design.antennas].real, row[design.antennas].imag
     keys = []
     for m in range(design.points):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import headrace as hr
 from headrace import u8
+from headrace.kernels.device import word_memory
 from headrace.kernels.mimo.device.engine import least
 from headrace.kernels.mimo.device.queues import inserted
 
@@ -19,11 +20,6 @@ class Families(NamedTuple):
     scores: object  # [slot, level, index]: the keys of its other children
     heads: object  # [slot, level]: copies of each queue's first key and last, which can all be read at once
     tails: object
-
-
-def banked(shape, dtype, storage=None):
-    """An array whose last axis is one wide word."""
-    return hr.empty(shape, dtype, partition=hr.complete(dim=len(shape) - 1), storage=storage)
 
 
 def lanes(word):
@@ -42,12 +38,12 @@ def replaced(values, place, value):
 def new_families(design):
     levels = design.slots, design.antennas + 1
     return Families(
-        banked((*levels, design.queue), design.key),
-        banked((*levels, design.queue), u8),
-        banked((*levels, design.queue, design.antennas), u8),
-        banked((*levels, design.queue, design.points), design.key, design.storage),
-        banked(levels, design.key),
-        banked(levels, design.key),
+        word_memory(levels, design.key, design.queue),
+        word_memory(levels, u8, design.queue),
+        word_memory((*levels, design.queue), u8, design.antennas),
+        word_memory((*levels, design.queue), design.key, design.points, design.storage),
+        word_memory((design.slots,), design.key, design.antennas + 1),
+        word_memory((design.slots,), design.key, design.antennas + 1),
     )
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import headrace as hr
 from headrace import i32, i64, u8
+from headrace.kernels.device import word_memory
 from headrace.kernels.mimo.design import GAVE_UP, SURE, TIED
 from headrace.kernels.mimo.device.engine import key_of, score_children
 from headrace.kernels.mimo.device.families import (
-    banked,
     clear,
     enqueue,
     lanes,
@@ -47,15 +47,15 @@ class Facts(NamedTuple):
 def new_slots(design):
     count, levels = design.slots, design.antennas + 1
     return Slots(
-        rows=banked((count, levels, levels), design.complex),
+        rows=word_memory((count, levels), design.complex, levels),
         weight=hr.empty(count, design.real),
         slack=hr.empty(count, design.real),
         radius=hr.empty(count, design.key),
         best=hr.empty(count, design.real),
-        answer=banked((count, design.antennas), u8),
+        answer=word_memory((count,), u8, design.antennas),
         last=hr.empty(count, u8),
         nodes=hr.empty(count, i64),
-        start=banked((count, 3), i64),
+        start=word_memory((count,), i64, 3),
     )
 
 
@@ -112,7 +112,8 @@ def facts_of(slots, slot, has_node, rounds, turns, design):
 
 def search(source, constellation, found, told, count, n, max_nodes, design):
     """In each round, every slot takes one node. Between rounds, free slots get new problems."""
-    points, costs = banked((design.points,), design.complex), banked((design.points,), design.complex)
+    points = word_memory((), design.complex, design.points)
+    costs = word_memory((), design.complex, design.points)
     for m in range(design.points):
         points[m] = constellation.get()
         costs[m] = constellation.get()
