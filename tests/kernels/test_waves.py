@@ -24,7 +24,7 @@ def test_a_number_that_float32_cannot_use_is_named(name, value):
 
 
 def test_a_shape_alone_needs_an_estimate():
-    with pytest.raises(TypeError, match="needs estimate=True"):
+    with pytest.raises(TypeError, match=r"fields is an hr\.like.*estimate=True"):
         rtm_forward(hr.like((6, 90, 90, 90), np.float32), 1000)
 
 
