@@ -13,7 +13,7 @@ from headrace.kernels.hosting import device_of, element_of, one_of, whole
 from headrace.kernels.sizing import port_lanes, power_below
 
 _OWN_PARAMETER = {"systolic": "elements", "tiled": "block"}
-_PARAMETERS = ("design", "elements", "block", "lanes", "tile_rows", "tile_columns", "solver_lanes", "word")
+PARAMETERS = ("design", "elements", "block", "lanes", "tile_rows", "tile_columns", "solver_lanes", "word")
 _MOST = {"elements": 1024, "block": 64, "word": 16}
 _MOST_MULTIPLIERS, _LONGEST_TILE = 8192, 4096
 
@@ -74,8 +74,8 @@ def choose_core(
     dtype: np.dtype[Any], work: int, settings: dict[str, Any], *, leaves_panel: bool = False
 ) -> dict[str, Any]:
     """A kernel's settings for about `work` multiply-adds: its `core`, and the options among `settings`."""
-    options = {name: value for name, value in settings.items() if name not in _PARAMETERS}
-    given = {name: value for name, value in settings.items() if name in _PARAMETERS}
+    options = {name: value for name, value in settings.items() if name not in PARAMETERS}
+    given = {name: value for name, value in settings.items() if name in PARAMETERS}
     if "core" in options:
         raise TypeError("`core` follows from the design's parameters: give those")
     device, is_single = device_of(settings), dtype == np.float32
