@@ -3,25 +3,17 @@
 Device figures are modelled, for a U280 at 250 MHz. Host times are this host's processor time.
 """
 
-import os
-import tempfile
-import time
-
 import numpy as np
 
-from benchmarks.blas import area, header, row, verdict
 from benchmarks.measuring import shown
+from benchmarks.tables import AREA, area, empty_cache, header, print_tables, row, timed, verdict
 from headrace.kernels.mimo import SEARCHES, qam, rayleigh, sphere_decode
-
-AREA = "LUT / DSP / BRAM / URAM, %"
 
 
 def decode(count, n, order, snr, search=None, dtype=np.complex64):
     """The run, and the processor time that it took."""
     h, y, _ = rayleigh(count, n, n, qam(order), snr, seed=0)
-    started = time.process_time()
-    run = sphere_decode(h.astype(dtype), y.astype(dtype), qam(order), search, clock_mhz=250)
-    return run, time.process_time() - started
+    return timed(sphere_decode, h.astype(dtype), y.astype(dtype), qam(order), search, clock_mhz=250)
 
 
 def spread(values, show):
@@ -54,13 +46,6 @@ def other_links():
         row(label, *figures(run), again, f"{run.nodes.sum() / seconds / 1e6:.2f} M")
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder:
-        decode(1, 1, 4, 0)  # loads the timing engine, which the cache holds too
-        os.environ["HEADRACE_CACHE"] = folder
-        target()
-        other_links()
-
-
 if __name__ == "__main__":
-    main()
+    with empty_cache():
+        print_tables(target, other_links)

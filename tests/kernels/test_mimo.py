@@ -197,6 +197,7 @@ def test_a_hopeless_batch_is_refused():
         ({"h": np.ones((3, 2, 2)), "y": np.ones((4, 2))}, ValueError, "do not broadcast"),
         ({"search": "k-best"}, ValueError, "search must be one of"),
         ({"queue": 0}, ValueError, "queue must be 1 or more"),
+        ({"lanes": 4}, TypeError, "takes queue, .* and not lanes"),
         ({"max_nodes": 1.5}, TypeError, "max_nodes must be a whole number"),
     ],
 )

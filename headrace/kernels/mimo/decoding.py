@@ -11,7 +11,7 @@ import numpy as np
 
 import headrace as hr
 from headrace.api.frames import entry_point
-from headrace.kernels.hosting import Joined, flag, one_of, whole
+from headrace.kernels.hosting import OPTIONS, Joined, check_names, flag, one_of, whole
 from headrace.kernels.mimo.design import GAVE_UP, SEARCHES, TIED, Design
 from headrace.kernels.mimo.launches import Found, Wishes, design_for, search_trees
 from headrace.kernels.mimo.problems import Numbers, Problems, checked, distances
@@ -123,6 +123,7 @@ def sphere_decode(
     `h` is (..., receive, transmit) and `y` is (..., receive), and their leading axes broadcast. `search` is
     "depth-first", "level-queues" or "best-first". Other keywords, such as `device`, go to `hr.kernel`.
     """
+    check_names("sphere_decode", options, ("queue", "slots", "units", "max_nodes", "estimate", *OPTIONS))
     wishes = Wishes(
         "best-first" if search is None else one_of("search", search, SEARCHES),
         None if queue is None else whole("queue", queue, 1, MAX_QUEUE),
