@@ -72,7 +72,8 @@ def lu(
         def job(block: int) -> Job:
             work = rows * columns * min(rows, columns) // 3
             typical = 3 * rows // 4, min(block, rows, columns), 3 * columns // 4  # weighted by arithmetic
-            return Factoring(Machine(cluster, float_type(matrix), work, typical), rows, columns, block)
+            machine = Machine(cluster, float_type(matrix), work, typical, has_panels=True)
+            return Factoring(machine, rows, columns, block)
 
         return _with_block(job, block, columns, len(cluster))._replace(inputs=(matrix,))
 
@@ -84,6 +85,10 @@ def lu(
 
 
 def _matrix(name: str, value: Any, estimate: bool) -> Any:
+    if value is None:
+        raise TypeError(
+            f"{name} is None, but the root needs it, and so does any rank that asks for an estimate"
+        )
     matrix = real_array(name, value, 2)
     check_contents(name, matrix, estimate)
     return matrix

@@ -14,9 +14,9 @@ import numpy as np
 
 from headrace.cluster.dealing import OutOfMemory, deal
 from headrace.cluster.machine import ROOT, Floats, Ints, Machine
-from headrace.cluster.panels import Panel, PanelShape, lu_flops
+from headrace.cluster.panels import Panel, PanelShape
 from headrace.cluster.schedule import RESULT, SHARE, Job, Step, Store, Transfer, Work, only
-from headrace.cluster.units import Matrix
+from headrace.cluster.units import Matrix, lu_flops
 
 _PANELS_HELD = 3  # so a node may fall a step behind and delay nobody
 _COLUMNS_HELD = 2
@@ -34,8 +34,6 @@ class Factoring(Job):
     name = "lu"
 
     def __init__(self, machine: Machine, rows: int, columns: int, block: int) -> None:
-        if not machine.processor_rates.any():
-            raise ValueError("lu needs a node with a processor to factor its panels: FPGAs only multiply")
         super().__init__(machine, rows, columns, block, block)
         self.flops = lu_flops(rows, columns)
         self.panels = -(-min(rows, columns) // block)
@@ -46,7 +44,8 @@ class Factoring(Job):
             + min(_COLUMNS_HELD, self.panels) * rows * first.columns
         )
         room = self.room(self._buffered, rows)
-        helpers = np.where(room >= 0, machine.processor_rates, 0)
+        self._panel_rates = machine.panel_rates(rows, first.columns)
+        helpers = np.where(room >= 0, self._panel_rates, 0)
         if self.panels and not helpers.any():
             raise OutOfMemory("no node with a processor has the memory for a panel: use a narrower block")
         self.owners = self._deal_columns(room, helpers)
@@ -55,11 +54,11 @@ class Factoring(Job):
     def _deal_columns(self, room: Floats, helpers: Floats) -> Ints:
         """From the right, so that what is left at every step is in proportion to rate, panels allowed for."""
         rates, whole = self.machine.rates, self.columns // self.block
-        has_processor = self.machine.processor_rates > 0
+        factors = self._panel_rates > 0
         owned = rates / rates.sum()
-        helped = owned[~has_processor].sum() * helpers / (helpers.sum() or 1)
-        # Factoring a block column is half the arithmetic of updating it, but leaves a node's FPGA idle.
-        factoring = rates / np.where(has_processor, self.machine.processor_rates, np.inf) / 2
+        helped = owned[~factors].sum() * helpers / (helpers.sum() or 1)
+        # Factoring a block column is half the arithmetic of updating it, but runs at the panels' rate.
+        factoring = rates / np.where(factors, self._panel_rates, np.inf) / 2
         panel_work = helped + (helped + owned) * factoring
         # Less half a block, so that a node is as often above its share as below it.
         owners = deal(self.widths.tolist(), rates, room, (panel_work - 0.5) * self.block)
@@ -67,9 +66,9 @@ class Factoring(Job):
         return owners
 
     def _deal_panels(self, helpers: Floats) -> Ints:
-        """A column's owner factors it. The processors take turns with those of lone FPGAs."""
+        """A column's owner factors it if it can, and the `helpers` take turns with the others."""
         factorers = self.owners[: self.panels].copy()
-        orphans = self.machine.processor_rates[factorers] == 0
+        orphans = self._panel_rates[factorers] == 0
         nothing = np.zeros(len(helpers))
         factorers[orphans] = deal([1] * int(orphans.sum()), helpers, nothing + np.inf, nothing)
         return factorers
@@ -132,7 +131,12 @@ class Factoring(Job):
         factorer, buffers = only(self.factorers[k]), (_column_buffer(k), _panel_buffer(k))
         if k >= 1:
             yield self._update(k - 1, factorer, self.widths[k : k + 1], _column_buffer(k))
-        yield Work("panel", factorer, buffers, partial(self._factor_column, k), self._shape(k).factor_flops)
+        action, flops = partial(self._factor_column, k), self._shape(k).factor_flops
+        if self.machine.fpgas_factor:
+            slowdown = self.machine.fpga_rates[factorer] / self._panel_rates[factorer]
+            yield Work("panel", factorer, buffers, action, fpga_flops=flops * slowdown)
+        else:
+            yield Work("panel", factorer, buffers, action, flops)
 
     def _send_panel(self, k: int, wanted: Matrix) -> Iterator[Transfer]:
         """The panel goes to all who want it, and the part of U above it to the root."""
@@ -164,7 +168,8 @@ class Factoring(Job):
 
     def _factor_column(self, k: int, store: Store) -> None:
         column = self.as_columns(store.buffers[_column_buffer(k)])
-        store.buffers[_panel_buffer(k)] = self._shape(k).factor(column[k * self.block :]).message()
+        panel = self._shape(k).factor(self.machine.panel_unit(store.node), column[k * self.block :])
+        store.buffers[_panel_buffer(k)] = panel.message()
 
     def _apply_panel(self, k: int, buffer: str, store: Store) -> None:
         panel, columns = self._panel(k, store), self.as_columns(store.buffers[buffer])[k * self.block :]

@@ -8,7 +8,8 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
 
-from headrace.kernels.hosting import device_of
+from headrace.kernels.blas.cores import PARAMETERS
+from headrace.kernels.hosting import OPTIONS, check_names, device_of
 
 
 def _check_amount(name: str, value: Any, *, may_be_zero: bool = False, may_be_endless: bool = False) -> None:
@@ -41,6 +42,7 @@ class Fpga:
     def __init__(self, gflops: float | None = None, **settings: Any) -> None:
         if gflops is not None:
             _check_amount("gflops", gflops)
+        check_names("Fpga", settings, (*OPTIONS, *PARAMETERS))
         device_of(settings)
         object.__setattr__(self, "gflops", gflops)
         object.__setattr__(self, "settings", settings)

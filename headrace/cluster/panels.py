@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from headrace.cluster.units import Matrix, ProcessorUnit, Unit
-
-
-def lu_flops(rows: int, columns: int) -> float:
-    steps = min(rows, columns)
-    return 2 * (rows * columns * steps - (rows + columns) * steps**2 / 2 + steps**3 / 3)
+from headrace.cluster.units import Matrix, Unit, lu_flops
 
 
 class Panel(NamedTuple):
@@ -66,14 +61,10 @@ class PanelShape(NamedTuple):
         on_fpga = 2.0 * self.rows * self.steps
         return on_fpga - self.steps**2, on_fpga
 
-    def factor(self, columns: Matrix) -> Panel:
-        from scipy.linalg import get_lapack_funcs
-
-        getrf: Any = get_lapack_funcs("getrf", (columns,))
-        factors, pivots, _ = getrf(columns)
-        inverse = np.eye(self.steps if self.has_inverse else 0, dtype=columns.dtype)
-        if self.has_inverse:
-            ProcessorUnit().solve(factors[: self.steps, : self.steps], inverse, inverse)
+    def factor(self, unit: Unit, columns: Matrix) -> Panel:
+        factors, pivots = unit.factor(columns)
+        lower = factors[: self.steps, : self.steps]
+        inverse = unit.invert(lower) if self.has_inverse else lower[:0]
         return Panel(factors, pivots, inverse)
 
     def read(self, message: Matrix) -> Panel:

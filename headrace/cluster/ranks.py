@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import atexit
 import functools
+import multiprocessing
 import os
 import signal
 import sys
 from typing import Any
 
-from headrace.cluster.team import Team
+from headrace.cluster.exits import watch_for_failure
+from headrace.cluster.team import Team, leave
 from headrace.errors import ToolError
 
 _LAUNCHERS_SET = "PMI_RANK", "PMI_ID", "PMIX_RANK", "OMPI_COMM_WORLD_RANK"
+_SECONDS_TO_START = 5
+_teams: list[Team] = []
 
 
 def rank() -> int:
@@ -29,11 +33,12 @@ def team_for(comm: Any) -> Team | None:
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi is None or not isinstance(comm, mpi.Intracomm) or comm == mpi.COMM_NULL:
         raise TypeError(f"comm must be an mpi4py communicator, None or False, not {comm!r}")
-    return _world() if comm == mpi.COMM_WORLD else _team_of(comm)
+    return _team_of(comm)
 
 
 def _is_launched() -> bool:
-    return any(name in os.environ for name in _LAUNCHERS_SET)
+    """A rank's `multiprocessing` workers inherit the launcher's variables, but are no ranks."""
+    return any(name in os.environ for name in _LAUNCHERS_SET) and not multiprocessing.parent_process()
 
 
 def _mpi() -> Any:
@@ -45,51 +50,60 @@ def _mpi() -> Any:
     return MPI
 
 
-@functools.cache
 def _world() -> Team:
-    team = _team_of(_mpi().COMM_WORLD)
-    atexit.register(team.leave)
-    return team
+    return _team_of(_mpi().COMM_WORLD)
 
 
 @functools.cache
 def _team_key() -> Any:
-    return _mpi().Comm.Create_keyval(delete_fn=lambda comm, key, team: team.free())
+    atexit.register(leave, _teams)
+    return _mpi().Comm.Create_keyval(delete_fn=_free_team)
 
 
 def _team_of(comm: Any) -> Team:
     """Kept with the communicator, and freed with it."""
     if comm.Get_attr(_team_key()) is None:
-        comm.Set_attr(_team_key(), Team(_mpi(), comm))
+        _teams.append(Team(_mpi(), comm))
+        comm.Set_attr(_team_key(), _teams[-1])
     team: Team = comm.Get_attr(_team_key())
     return team
 
 
-def _end_all_ranks() -> None:
+def _free_team(comm: Any, key: Any, team: Team) -> None:
+    _teams.remove(team)
+    team.free()
+
+
+def _end_all_ranks(status: int) -> None:
     """A plain exit would leave the others waiting for this rank, or this one waiting for them."""
+    if not _is_launched():  # a worker has the hooks too
+        return
     sys.stdout.flush()
     sys.stderr.flush()
-    mpi = sys.modules.get("mpi4py.MPI")
-    if mpi is None or not mpi.Is_initialized():
-        signal.raise_signal(signal.SIGKILL)  # until MPI starts, a launcher heeds only a death by signal
-    else:
+    if "mpi4py.MPI" not in sys.modules:
+        # Only MPI can pass on the status, but it starts only with all the ranks, which may never come.
+        # Until it has, a launcher heeds nothing but a death by signal.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_SECONDS_TO_START)
+    try:
+        mpi = _mpi()
+    except ToolError:
+        signal.alarm(0)
+        return  # nor can any other rank be waiting
+    if not mpi.Is_initialized():
+        signal.raise_signal(signal.SIGKILL)
+    if not mpi.Is_finalized():
         from mpi4py.run import set_abort_status
 
-        set_abort_status(1)
-        if _world.cache_info().currsize:
-            atexit.unregister(_world().leave)
+        signal.alarm(0)
+        set_abort_status(status)
+        _teams.clear()
 
 
-def _watch_for_uncaught_errors() -> None:
-    show = sys.excepthook
-
-    def show_and_end(*error: Any) -> None:
-        show(*error)
-        if not hasattr(sys, "ps1"):  # an interactive session goes on
-            _end_all_ranks()
-
-    sys.excepthook = show_and_end
+def _on_failing_exit(status: int) -> None:
+    if not _teams:  # or else they hear of it at their next call
+        atexit.register(_end_all_ranks, status)  # by when Python has printed any message
 
 
 if _is_launched():
-    _watch_for_uncaught_errors()
+    watch_for_failure(on_error=lambda: _end_all_ranks(1), on_exit=_on_failing_exit)

@@ -51,11 +51,11 @@ class ClusterRun(Displayed):
 
     @property
     def capacity_gflops(self) -> float:
-        return float(self._job.machine.rates.sum()) / 1e9
+        return self._job.machine.capacity / 1e9
 
     @property
     def capacity_used(self) -> float:
-        """The textbook count of operations, over the time and the sum of every unit's rate."""
+        """The textbook count of operations, over the time and the sum of every unit's best rate."""
         return min(self.gflops / self.capacity_gflops, 1.0)  # but for rounding
 
     @property
@@ -82,7 +82,7 @@ class ClusterRun(Displayed):
             f"{title}: a modelled {self.seconds:.4g} s, {self.gflops:,.1f} GFLOP/s\n"
             f"{self.capacity_used:.1%} of capacity used, "
             f"{self.communication_hidden:.1%} of communication hidden\n"
-            f"Bottleneck: {self._bottleneck()}"
+            f"Bottleneck: {self.bottleneck}"
         )
         header = "Node", "GFLOP/s", "Columns", "GB held", "Working", "Link busy"
         return [summary, Table(header, [self._row(*each) for each in enumerate(self.shares)])]
@@ -97,7 +97,11 @@ class ClusterRun(Displayed):
             *busy,
         )
 
-    def _bottleneck(self) -> str:
+    @property
+    def bottleneck(self) -> str | None:
+        """What held the time, in words."""
+        if not self.seconds:
+            return None
         usage = self.timeline.usage
         is_link = usage.linking.max() > usage.working.max()
         busy = usage.linking if is_link else usage.working

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from headrace.errors import HeadraceError
 _DATA, _ALARM = 0, 1  # tags
 _PIECE = 1 << 27  # numbers in one MPI message, whose count of bytes may have to fit an int
 _FIRST_NAP, _LONGEST_NAP = 2e-5, 5e-3  # seconds
+_GONE = -1  # for the size of a word, from a rank that will make no more calls
 _TESTS_A_NAP = 8  # MPI moves a message along only while it is tested
 
 
@@ -28,7 +29,6 @@ class RankError(HeadraceError):
 
 class _Failure(NamedTuple):
     text: str
-    has_exited: bool = False
 
 
 class Team:
@@ -42,10 +42,12 @@ class Team:
         self._error: BaseException | None = None
         self._alarms: list[Any] | None = None  # the requests that tell the others of `_error`
         self._exited: RankError | None = None
+        self._sizes = np.zeros(self.size, np.int64)  # of each rank's word
         self._comm, request = comm.Idup()
         _nap_until(request.Test)
 
     def free(self) -> None:
+        leave([self])
         self._comm.Free()
 
     def fail(self, error: BaseException) -> None:
@@ -54,32 +56,34 @@ class Team:
 
     def agree(self, word: Any = None) -> list[Any]:
         """Gives every rank's `word`, once all have come. If any has failed, all raise."""
-        if self._exited:
-            raise self._exited
         error, alarms = self._error, self._alarms
         if error:
             word = _Failure("".join(traceback.format_exception_only(error)).strip())
         with self.aborting():
-            words, alarmed = zip(*self._exchange((word, alarms is not None)), strict=True)
+            answers = [] if self._exited else self._exchange((word, alarms is not None))
+        if self._exited:
+            self._error = None
+            raise error or self._exited
+        words, alarmed = zip(*answers, strict=True)
+        with self.aborting():
             heard = [
                 self._comm.Irecv(bytearray(), other, _ALARM) for other in self._others() if alarmed[other]
             ]
             _nap_until(lambda: self._mpi.Request.Testall([*heard, *(alarms or ())]))
         self._error, self._alarms, self.has_stopped = None, None, False
-        failures = [(other, word) for other, word in enumerate(words) if isinstance(word, _Failure)]
-        for other, failure in failures:
-            if failure.has_exited:
-                self._exited = RankError(f"rank {other} {failure.text}")
-        if cause := error or self._exited:
-            raise cause
-        if failures:
-            raise RankError(f"rank {failures[0][0]} failed with {failures[0][1].text}")
+        if error:
+            raise error
+        for other, answer in enumerate(words):
+            if isinstance(answer, _Failure):
+                raise RankError(f"rank {other} failed with {answer.text}")
         return list(words)
 
-    def leave(self) -> None:
-        """At exit, answers the next call that the others make, so that they do not wait for this rank."""
-        if not self._exited and not self._mpi.Is_finalized():
-            self._exchange((_Failure("has exited without making this call", has_exited=True), False))
+    def say_goodbye(self) -> Callable[[], bool]:
+        """Answers the next call that the others make. Gives a test of whether they have heard."""
+        if self._exited or self._mpi.Is_finalized():
+            return lambda: True
+        self._exited = RankError("this rank has left the others")
+        return self._share_size(_GONE)
 
     @contextmanager
     def aborting(self) -> Iterator[None]:
@@ -122,13 +126,26 @@ class Team:
     def _others(self) -> Iterator[int]:
         return (other for other in range(self.size) if other != self.rank)
 
+    def _share_size(self, size: int) -> Any:
+        self._sizes[self.rank] = size
+        return self._comm.Iallgather(self._mpi.IN_PLACE, self._sizes).Test
+
     def _exchange(self, word: Any) -> list[Any]:
-        own, sizes = pickle.dumps(word), np.zeros(self.size, np.int64)
-        size = np.array([len(own)], np.int64)
-        _nap_until(self._comm.Iallgather(size, sizes).Test)
+        """Gives no words if a rank has gone."""
+        own, sizes = pickle.dumps(word), self._sizes
+        _nap_until(self._share_size(len(own)))
+        if _GONE in sizes:
+            self._exited = RankError(f"rank {sizes.argmin()} has exited without making this call")
+            return []
         joined = np.empty(sizes.sum(), np.uint8)
         _nap_until(self._comm.Iallgatherv(own, (joined, sizes.tolist())).Test)
         return [pickle.loads(each.tobytes()) for each in np.split(joined, np.cumsum(sizes)[:-1])]
+
+
+def leave(teams: Iterable[Team]) -> None:
+    """So that no rank waits for this one. It tells all its teams at once, as any may make the next call."""
+    for has_heard in [team.say_goodbye() for team in teams]:
+        _nap_until(has_heard)
 
 
 def _nap_until(is_done: Callable[[], bool], meanwhile: Callable[[], None] = lambda: None) -> None:

@@ -1,7 +1,8 @@
-"""The arithmetic of a node's two units: SciPy on a processor, and the library's GEMM on an FPGA."""
+"""The arithmetic of a node's two units: SciPy on a processor, and the library's kernels on an FPGA."""
 
 from __future__ import annotations
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 import headrace as hr
 from headrace.cluster.nodes import Fpga
-from headrace.kernels import blas
+from headrace.kernels import blas, lapack
 from headrace.kernels.blas.cores import choose_core
 
 Matrix: TypeAlias = NDArray[Any]
@@ -17,6 +18,11 @@ Matrix: TypeAlias = NDArray[Any]
 _BAND_ROWS = 256
 _MOST_TILES, _DEEPEST = 6, 1024  # of an estimate: the rate is nearly level by then, and more takes seconds
 _LARGEST_SAFE_INVERSE = 8
+
+
+def lu_flops(rows: int, columns: int) -> float:
+    steps = min(rows, columns)
+    return 2 * (rows * columns * steps - (rows + columns) * steps**2 / 2 + steps**3 / 3)
 
 
 class ProcessorUnit:
@@ -36,12 +42,24 @@ class ProcessorUnit:
 
         x[:] = solve_triangular(lower, x, lower=True, unit_diagonal=True, check_finite=False)
 
+    def factor(self, columns: Matrix) -> tuple[Matrix, Matrix]:
+        from scipy.linalg import get_lapack_funcs
+
+        getrf: Any = get_lapack_funcs("getrf", (columns,))
+        factors, pivots, _ = getrf(columns)
+        return factors, pivots
+
+    def invert(self, lower: Matrix) -> Matrix:
+        inverse = np.eye(len(lower), dtype=lower.dtype)
+        self.solve(lower, inverse, inverse)
+        return inverse
+
 
 class FpgaUnit:
-    """Keeps one design for a whole run: the one that the library picks for `work` multiply-adds."""
+    """Keeps one core for a whole run: that for `work` multiply-adds, beside a panel if it `factors`."""
 
-    def __init__(self, fpga: Fpga, dtype: np.dtype[Any], work: int) -> None:
-        core = choose_core(dtype, work, fpga.settings)["core"]
+    def __init__(self, fpga: Fpga, dtype: np.dtype[Any], work: int, factors: bool) -> None:
+        core = choose_core(dtype, work, fpga.settings, leaves_panel=factors)["core"]
         is_tiled = core.block > 1 or fpga.settings.get("design") == "tiled" or "block" in fpga.settings
         own = "block" if is_tiled else "elements"
         sizes = own, "lanes", "tile_rows", "tile_columns", "solver_lanes", "word"
@@ -62,6 +80,25 @@ class FpgaUnit:
         seconds = blas.gemm(1, a, b, 1, c, estimate=True, **self._settings).seconds
         assert seconds
         return float(2 * m * k * n / seconds)
+
+    def best_rate(self) -> float:
+        return self.rate(sys.maxsize, sys.maxsize, sys.maxsize)
+
+    def panel_rate(self, rows: int, columns: int) -> float:
+        """FLOP/s of `factor`, which are far fewer than a product's. Too tall a panel is refused."""
+        shape = max(rows, 1), min(max(columns, 1), _DEEPEST)
+        seconds = lapack.getrf(hr.like(shape, self._dtype), estimate=True, **self._settings).seconds
+        assert seconds
+        return lu_flops(*shape) / seconds
+
+    def factor(self, columns: Matrix) -> tuple[Matrix, Matrix]:
+        factors, pivots, _ = lapack.getrf(columns, **self._settings).value
+        return factors, pivots
+
+    def invert(self, lower: Matrix) -> Matrix:
+        identity = np.eye(len(lower), dtype=lower.dtype)
+        inverse: Matrix = blas.trsm(1, lower, identity, lower=1, diag=1, **self._settings).value
+        return inverse
 
     def add_product(self, alpha: float, a: Matrix, b: Matrix, c: Matrix) -> None:
         if c.size:

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from unittest import mock
 
 import numpy as np
@@ -18,6 +18,12 @@ from tests.cluster.clusters import SHAPES, assert_close, check_against_scipy, ma
 
 if sys.argv[1:] == ["failure_before_mpi_starts"] and os.environ["PMI_RANK"] == "0":
     raise FileNotFoundError("no matrix")
+if sys.argv[1:] == ["exit_after_the_users_mpi_starts"]:
+    import mpi4py.MPI  # noqa: F401
+if sys.argv[1].startswith("exit_") and "mpi_starts" in sys.argv[1] and os.environ["PMI_RANK"] == "1":
+    sys.exit("no matrix")
+with suppress(SystemExit):
+    sys.exit("one that is caught ends nothing")
 
 RANK = cluster.rank()
 PROCESSORS = nodes_of("P" * int(os.environ["PMI_SIZE"]))
@@ -126,6 +132,14 @@ def failures_reach_every_rank():
     check_against_scipy(PROCESSORS, 53, 53, 4, np.float64)  # and leave no message behind
 
 
+def the_roots_arguments_hold():
+    a = matrix(20 + RANK, 20)
+    run = cluster.matmul(a, a.T, nodes_of("PPPPPP", link_gb_per_s=1 + RANK), block=3 + RANK)
+    assert run.block == 3 and run.shares[0].node.link_gb_per_s == 1
+    if RANK == 0:
+        assert_close(run.value, a @ a.T)
+
+
 def own_communicator():
     from mpi4py import MPI
 
@@ -151,6 +165,14 @@ def failure_before_the_call():
 
 def exit_before_the_call():
     cluster.lu(sys.exit() if RANK == 1 else on_root(9, 9), PROCESSORS)
+
+
+def exit_from_own_communicator():
+    from mpi4py import MPI
+
+    own = MPI.COMM_WORLD.Dup()
+    cluster.lu(on_root(9, 9), PROCESSORS, comm=own)
+    cluster.lu(sys.exit() if RANK == 1 else on_root(9, 9), PROCESSORS, comm=own)
 
 
 def killed():

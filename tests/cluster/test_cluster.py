@@ -20,7 +20,7 @@ def like(rows, columns=None):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("kinds", ["HPFFFF", "FFHHPP", "P"])
+@pytest.mark.parametrize("kinds", ["HPFFFF", "FFHHPP", "P", "FFF"])
 def test_results_are_scipys(kinds, dtype):
     for shape in [*SHAPES, (70, 70, None)]:
         for run in check_against_scipy(nodes_of(kinds), *shape, dtype):
@@ -38,11 +38,12 @@ def test_the_factors_suit_lu_solve():
     assert np.allclose(a @ scipy.linalg.lu_solve(cluster.lu(a, nodes_of("HPF")).value, b), b)
 
 
+@pytest.mark.parametrize("kinds", ["FPH", "FF"])
 @pytest.mark.parametrize("zero", [0, 9, 19])
-def test_a_singular_matrix_is_treated_as_by_getrf(zero):
+def test_a_singular_matrix_is_treated_as_by_getrf(zero, kinds):
     a = matrix(20, 20)
     a[:, [zero, 19]] = 0
-    run, (lu, piv, info) = cluster.lu(a, nodes_of("FPH"), block=3), lapack.getrf(a).value
+    run, (lu, piv, info) = cluster.lu(a, nodes_of(kinds), block=3), lapack.getrf(a).value
     assert run.info == info == zero + 1 and run.value[1].tolist() == piv.tolist()
     assert_close(run.value[0], lu)
 
@@ -55,6 +56,54 @@ def test_an_fpga_solves_accurately_with_a_triangle_whose_inverse_is_huge():
     lu, piv = cluster.lu(a, nodes, block=48).value
     assert piv.tolist() == list(range(96))
     assert_close((np.tril(lu, -1) + np.eye(96)) @ np.triu(lu), a)
+
+
+@pytest.mark.parametrize("kinds", ["PFF", "FF"])
+def test_hard_matrices_have_small_residuals(kinds):
+    scales = np.logspace(-12, 12, 40)[np.random.default_rng(0).permutation(40)]
+    growing = np.eye(40) - np.tri(40, k=-1) + np.triu(matrix(40, 40), 1) / 10
+    scaled = matrix(40, 40) * scales, matrix(40, 40) * scales[:, None]
+    for a in (scipy.linalg.hilbert(40), np.vander(np.linspace(0, 1, 40)), growing, *scaled):
+        lu, piv = cluster.lu(a, nodes_of(kinds), block=16).value
+        lower, upper = np.tril(lu, -1) + np.eye(40), np.triu(lu)
+        for row, other in enumerate(piv):
+            a[[row, other]] = a[[other, row]]
+        assert (abs(a - lower @ upper) <= 1e-14 * (abs(lower) @ abs(upper)).max(axis=0)).all()
+
+
+def test_an_fpgas_panel_is_timed_as_getrf():
+    run = cluster.lu(like(64, 16), [Node(fpga=Fpga(1000))], block=16, estimate=True)
+    (panel,) = (span for span in run.timeline if span.label == "panel")
+    seconds = lapack.getrf(like(64, 16), estimate=True).seconds
+    assert panel.lane == "fpga" and seconds < panel.end - panel.start < 1.5 * seconds  # with the inverse
+
+
+def test_narrow_updates_lower_the_share_used_and_not_the_capacity():
+    narrow, wide = (
+        cluster.matmul(like(96), like(96), [Node(fpga=Fpga())], block=block, estimate=True)
+        for block in (1, 96)
+    )
+    assert narrow.capacity_gflops == wide.capacity_gflops and narrow.capacity_used < wide.capacity_used / 2
+
+
+@pytest.mark.parametrize("operation", ["matmul", "lu"])
+def test_the_figures_follow_from_the_spans(operation):
+    run = plan(operation, 200, nodes_of("FHP", link_gb_per_s=0.5))
+    rates, done, hidden, linked = {"processor": 4e9, "fpga": 2e9}, 0, 0, 0
+    for node in range(3):
+        spans = run.timeline.spans(node)
+        work = {}  # a hybrid node's two units start together
+        for span in (span for span in spans if span.lane != "link"):
+            done += (span.end - span.start) * rates[span.lane]
+            work[span.start] = max(span.end, work.get(span.start, 0))
+        for span in (span for span in spans if span.lane == "link"):
+            linked += span.end - span.start
+            hidden += sum(max(min(end, span.end) - max(start, span.start), 0) for start, end in work.items())
+    flops, seconds = 200**3 * (2 if operation == "matmul" else 2 / 3), max(s.end for s in run.timeline)
+    assert 0.999999 * flops < done < 1.1 * flops
+    assert (run.capacity_used, run.communication_hidden) == pytest.approx(
+        (flops / seconds / 12e9, hidden / linked)
+    )
 
 
 def test_fpgas_run_the_librarys_gemm_in_one_design(monkeypatch):
@@ -103,7 +152,7 @@ def test_random_clusters_keep_to_their_memories_and_give_scipys_results():
         try:
             runs = check_against_scipy(nodes, *rng.integers(1, 40, 2), rng.integers(2, 9), np.float64)
         except ValueError as error:
-            assert "memor" in str(error) or "needs a node with a processor" in str(error)
+            assert "memor" in str(error)
         else:
             solved += 1
             assert all(share.memory_gb <= share.node.memory_gb for run in runs for share in run.shares)
@@ -141,7 +190,7 @@ def test_a_lane_does_one_thing_at_a_time_and_only_what_it_can(operation):
 
 def test_a_slow_link_is_the_bottleneck():
     run = plan("matmul", 2000, nodes_of("PP", link_gb_per_s=0.001))
-    assert "Bottleneck: the link" in str(run) and run.capacity_used < 0.1
+    assert "the link" in run.bottleneck and run.bottleneck in str(run) and run.capacity_used < 0.1
 
 
 @pytest.mark.parametrize("kinds", SETTINGS.values())
@@ -169,7 +218,8 @@ def test_a_thousand_nodes_are_planned(operation):
         (lambda: nodes_of("P", link_gb_per_s=float("nan")), "link_gb_per_s must be above 0"),
         (lambda: cluster.lu(np.eye(2), []), "nodes is empty"),
         (lambda: cluster.lu(np.eye(2), [Processor(1)]), r"nodes\[0\] must be"),
-        (lambda: cluster.lu(np.eye(2), nodes_of("FF")), "needs a node with a processor"),
+        (lambda: Fpga(2, trans_a=1), "Fpga takes device, .* and not trans_a"),
+        (lambda: cluster.lu(None, nodes_of("P"), estimate=True), "a is None"),
         (lambda: cluster.lu(np.ones(2), nodes_of("P")), "a must be 2-dimensional"),
         (lambda: cluster.lu(1j * np.eye(2), nodes_of("P")), "a must hold real numbers"),
         (lambda: cluster.lu(like(2), nodes_of("P")), "pass estimate=True"),

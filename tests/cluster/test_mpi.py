@@ -17,7 +17,7 @@ LOCAL = {"MPIR_CVAR_CH4_NETMOD": "ucx", "UCX_TLS": "self,sm", "OPENBLAS_NUM_THRE
 SCENARIOS = (
     *("results", "same_as_one_process", "messages_are_the_timeline", "long_messages"),
     *("only_the_root_holds_the_matrix", "idle_ranks_sleep", "wrong_rank_count", "bad_input", "unlike_calls"),
-    *("failures_reach_every_rank", "own_communicator"),
+    *("failures_reach_every_rank", "the_roots_arguments_hold", "own_communicator"),
 )
 
 pytestmark = pytest.mark.skipif(
@@ -47,6 +47,9 @@ def test_six_ranks():
         (2, "failure_before_mpi_starts", "FileNotFoundError"),
         (2, "failure_before_the_call", "ZeroDivisionError"),
         (2, "exit_before_the_call", "rank 1 has exited without making this call"),
+        (2, "exit_from_own_communicator", "rank 1 has exited without making this call"),
+        (2, "exit_before_mpi_starts", "no matrix"),
+        (2, "exit_after_the_users_mpi_starts", "no matrix"),
         (2, "killed", "Killed"),
     ],
 )
