@@ -77,14 +77,15 @@ def test_shapes_broadcast():
     assert sphere_decode([[2, 0], [0, 1]], [-3, 1], [-1, 1]).value.tolist() == [-1, 1]
 
 
+@pytest.mark.parametrize("precondition", [True, False])
 @pytest.mark.parametrize("dtype", TYPES)
-def test_near_ties(dtype):
+def test_near_ties(dtype, precondition):
     """Each y is all but half way between the two candidates that were nearest to it."""
     h, y = link(200, dtype=dtype)
     candidates, distances = brute_force(h, y, QPSK)
     first, second = ((h @ QPSK[candidates[at]][..., None])[..., 0] for at in distances.argsort()[:, :2].T)
     y = ((first + second) / 2 + 1e-12 * (second - first)).astype(dtype)
-    run = check(h, y, has_ties=dtype == np.complex64)
+    run = check(h, y, has_ties=dtype == np.complex64, precondition=precondition)
     assert len(run.runs) == (2 if dtype == np.complex64 else 1)
     assert run.cycles == sum(each.cycles for each in run.runs)
 
@@ -108,6 +109,7 @@ def test_bad_channels(dtype):
             check(graded, vectors, has_ties=True)
     for singular in h[..., [0, 0, 1, 1]], h[:, [0, 0, 0, 0]], np.ones_like(h), h[..., :1] + 1e-6 * h:
         check(singular, y, has_ties=True)
+        check(singular[:, :2], y[:, :2], has_ties=True, precondition=False)
     check(h, 1e6 * y)
     check(h, 1e-6 * y)
 
@@ -134,11 +136,61 @@ def test_best_first_visits_the_fewest_nodes():
     assert best_first < min(depth_first, level_queues) and depth_first != level_queues
 
 
+def textbook_nodes(h, y, rank):
+    """The nodes that a search of h's plain QR expands, if it takes the open node of least `rank` next.
+
+    It takes a leaf at once, and starts with the radius of the leaf that the nearest children lead to.
+    """
+    q, r = np.linalg.qr(h)
+    root = len(r), 0.0, q.conj().T @ y
+
+    def children(level, distance, z):
+        k = level - 1
+        return [(k, distance + abs(z[k] - r[k, k] * s) ** 2, z - r[:, k] * s) for s in QPSK]
+
+    leaf = root
+    while leaf[0]:
+        leaf = min(children(*leaf), key=lambda node: node[1])
+    radius, count, last, waiting = leaf[1] * (1 + 1e-9), 0, 0, [root]
+    while waiting := [node for node in waiting if node[1] < radius]:
+        waiting.sort(key=lambda node: (node[0] > 0, rank(*node[:2], last)))
+        last, distance, z = waiting.pop(0)
+        if last:
+            count, waiting = count + 1, waiting + children(last, distance, z)
+        else:
+            radius = distance
+    return count
+
+
+RANKS = {
+    "depth-first": lambda level, distance, last: (level, distance),
+    "level-queues": lambda level, distance, last: (level >= last, -level, distance),
+    "best-first": lambda level, distance, last: distance,
+}
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_each_search_visits_the_textbooks_nodes(search):
+    h, y = link(200)
+    plain = check(h, y, search=search, precondition=False)
+    assert plain.nodes.tolist() == [textbook_nodes(*each, RANKS[search]) for each in zip(h, y, strict=True)]
+    assert check(h, y, search=search).nodes.sum() < 0.8 * plain.nodes.sum()
+
+
 def test_latencies_agree_with_the_simulator():
     h, y = link(30, 2, 4)
     run = sphere_decode(h, y, QPSK)
     assert 0.8 * run.seconds < run.latencies.max() <= run.seconds
     assert np.corrcoef(run.nodes, run.latencies)[0, 1] > 0.8 and run.host_seconds > 0
+
+
+def test_each_latency_is_close_to_that_of_the_vector_alone():
+    h, y = link(12, 1, 4)
+    together = sphere_decode(h, y, QPSK, slots=1)
+    idle = sphere_decode(h[:0], y[:0], QPSK, slots=1).seconds
+    alone = [sphere_decode(*each, QPSK, slots=1).seconds - idle for each in zip(h, y, strict=True)]
+    assert np.allclose(together.latencies, alone, rtol=0.1, atol=0)
+    assert np.isclose(together.latencies.sum(), together.seconds, rtol=0.02, atol=0)
 
 
 def test_the_target():
@@ -187,6 +239,9 @@ def test_a_hopeless_batch_is_refused():
         ({"h": [[1, np.nan], [0, 1]]}, ValueError, r"h\[0, 1\] is nan"),
         ({"y": [1, np.inf]}, ValueError, r"y\[1\] is inf"),
         ({"constellation": [1, np.nan]}, ValueError, "constellation must be finite"),
+        ({"constellation": 16}, ValueError, r"list of points, such as qam\(16\)"),
+        ({"y": np.array(["1", "1e400"], np.longdouble)}, ValueError, r"finite in float64, and y\[1\]"),
+        ({"precondition": "no"}, ValueError, "precondition must be one of"),
         ({"constellation": []}, ValueError, "list of points"),
         ({"constellation": "qpsk"}, TypeError, "constellation must hold numbers"),
         ({"constellation": np.arange(257)}, ValueError, "up to 256 points"),
@@ -224,6 +279,23 @@ def test_cpython_and_the_cpp_agree(search, dtype, monkeypatch):
 
     monkeypatch.setattr(launches, "launch", all_ways)
     check(*link(40, 3, 4, dtype=dtype), search=search)
+
+
+@pytest.mark.parametrize("points", [QPSK, np.array([-100, 100], np.int8)])
+def test_rayleigh_has_the_snr_at_each_receive_antenna(points):
+    h, y, sent = rayleigh(4000, 3, 5, points, 4, seed=0)
+    signal = np.einsum("prt,pt->pr", h, points[sent])
+    assert np.isclose(np.mean(abs(h) ** 2), 1, rtol=0.03)
+    assert np.isclose(np.mean(abs(signal) ** 2) / np.mean(abs(y - signal) ** 2), 10**0.4, rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("points", "snr_db", "text"),
+    [(16, 4, "constellation"), ([], 4, "constellation"), (QPSK, "4", "snr_db"), (QPSK, np.nan, "snr_db")],
+)
+def test_rayleigh_names_bad_arguments(points, snr_db, text):
+    with pytest.raises((TypeError, ValueError), match=text):
+        rayleigh(1, 2, 2, points, snr_db)
 
 
 def test_qam_has_unit_energy_and_gray_labels():

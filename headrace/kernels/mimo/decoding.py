@@ -72,7 +72,7 @@ class _Job:
 
     def _grow(self, which: Numbers, known: Numbers | None) -> tuple[Trees, Numbers]:
         started = time.process_time()
-        grown = grow(self.problems.only(which), known)
+        grown = grow(self.problems.only(which), known, precondition=self.wishes.precondition)
         self.host_seconds += time.process_time() - started
         return grown
 
@@ -115,21 +115,25 @@ def sphere_decode(
     slots: int | None = None,
     units: int | None = None,
     max_nodes: int | None = None,
+    precondition: bool = True,
     estimate: bool = False,
     **options: Any,
 ) -> Decoding:
     """The symbols s from `constellation` that minimise |y - h s|, for each vector of a batch.
 
     `h` is (..., receive, transmit) and `y` is (..., receive), and their leading axes broadcast. `search` is
-    "depth-first", "level-queues" or "best-first". Other keywords, such as `device`, go to `hr.kernel`.
+    "depth-first", "level-queues" or "best-first". `precondition=False` searches the plain QR of `h`, which
+    takes far more nodes to reach the same answer. Other keywords, such as `device`, go to `hr.kernel`.
     """
-    check_names("sphere_decode", options, ("queue", "slots", "units", "max_nodes", "estimate", *OPTIONS))
+    keywords = "queue", "slots", "units", "max_nodes", "precondition", "estimate", *OPTIONS
+    check_names("sphere_decode", options, keywords)
     wishes = Wishes(
         "best-first" if search is None else one_of("search", search, SEARCHES),
         None if queue is None else whole("queue", queue, 1, MAX_QUEUE),
         None if slots is None else whole("slots", slots, 1, MAX_SLOTS),
         None if units is None else whole("units", units, 1, MAX_UNITS),
         None if max_nodes is None else whole("max_nodes", max_nodes, 1, 1 << 62),
+        flag("precondition", precondition),
         options,
     )
     estimate, problems = flag("estimate", estimate), checked(h, y, constellation)

@@ -27,6 +27,7 @@ class Wishes(NamedTuple):
     slots: int | None
     units: int | None
     max_nodes: int | None
+    precondition: bool
     options: dict[str, Any]  # of `hr.kernel`
 
     def kernel(self, design: Design) -> hr.Kernel:
@@ -84,7 +85,7 @@ def _arguments(trees: Trees, points: Numbers, shares: list[Numbers], design: Des
 
 def _spans(facts: Numbers, n: int, report: hr.Report) -> tuple[Numbers, Numbers]:
     """The cycles at which a unit began to load each problem, and finished it, if it never waited."""
-    step = max(report.loops, key=lambda loop: loop.depth or 0)
+    step = max(report.loops, key=lambda loop: loop.depth or 0)  # the loop over slots, with the matrix engine
     number, _, _, first_round, last_round, first_turn, last_turn = facts.T
     loads = np.searchsorted(np.sort(first_round), last_round)
 

@@ -43,15 +43,24 @@ def _numbers(name: str, value: Any, least_rank: int) -> Numbers:
         raise TypeError(f"{name} must hold numbers, not {array.dtype}")
     if array.ndim < least_rank:
         raise ValueError(f"{name} must have {least_rank} or more dimensions, and has shape {array.shape}")
-    if not np.isfinite(array).all():
-        at = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise ValueError(f"{name} must be finite, and {name}{at} is {array[tuple(at)]}")
+    with np.errstate(over="ignore"):
+        is_finite = np.isfinite(array if np.can_cast(array.dtype, complex) else array.astype(complex))
+    if not is_finite.all():
+        at = np.argwhere(~is_finite)[0].tolist()
+        raise ValueError(f"{name} must be finite in float64, and {name}{at} is {array[tuple(at)]!s}")
     return array
 
 
+def checked_points(constellation: Any) -> Numbers:
+    points = _numbers("constellation", constellation, 0)
+    if points.ndim != 1 or not points.size:
+        raise ValueError(
+            f"constellation must be a list of points, such as qam(16), and has shape {points.shape}"
+        )
+    return points
+
+
 def _distinct(constellation: Numbers) -> Numbers:
-    if constellation.ndim != 1 or not constellation.size:
-        raise ValueError(f"constellation must be a list of points, and has shape {constellation.shape}")
     places = np.sort(np.unique(constellation, return_index=True)[1])
     if len(places) > POINTS[-1]:
         raise ValueError(f"constellation may have up to {POINTS[-1]} points, and has {len(places):,}")
@@ -59,11 +68,7 @@ def _distinct(constellation: Numbers) -> Numbers:
 
 
 def checked(h: Any, y: Any, constellation: Any) -> Problems:
-    h, y, constellation = (
-        _numbers("h", h, 2),
-        _numbers("y", y, 1),
-        _numbers("constellation", constellation, 1),
-    )
+    h, y, constellation = _numbers("h", h, 2), _numbers("y", y, 1), checked_points(constellation)
     receive, transmit = h.shape[-2:]
     if y.shape[-1] != receive:
         raise ValueError(

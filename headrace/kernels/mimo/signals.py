@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from headrace.kernels.hosting import whole
-from headrace.kernels.mimo.problems import Numbers, energy, times
+from headrace.kernels.hosting import real, whole
+from headrace.kernels.mimo.problems import Numbers, checked_points, energy, times
 
 
 def qam(order: int) -> Numbers:
@@ -29,7 +29,10 @@ def rayleigh(
 
     The SNR is that of each receive antenna, so the noise has variance transmit * mean energy / SNR.
     """
-    random, points = np.random.default_rng(seed), np.asarray(constellation)
+    random, points = np.random.default_rng(seed), checked_points(constellation).astype(complex)
+    snr_db = real("snr_db", snr_db, np.dtype(float))
+    if not snr_db > -np.inf:
+        raise ValueError(f"snr_db must be finite, or inf for no noise, and is {snr_db}")
     count, receive, transmit = whole("count", count), whole("receive", receive), whole("transmit", transmit)
 
     def normal(*shape: int) -> Numbers:

@@ -95,28 +95,55 @@ def _effort(diagonal: Numbers, radius: Numbers, points: Numbers) -> Numbers:
     return np.asarray((np.log(children) * np.tri(n)).sum(2).max(1))
 
 
-def _trees(h: Numbers, y: Numbers, points: Numbers, known: Numbers | None) -> Trees:
-    with np.errstate(all="ignore"):  # a plan that rounding spoils is only slow
-        weight, order, guess = _plan(h, y, points, known)
-    r, z = _triangle(np.take_along_axis(h, order[:, None], 2), y, weight)
-    diagonal, largest = r.diagonal(0, 1, 2).real, abs(points).max()
-    penalty, reach = weight[:, None] * _deficits(points), abs(np.triu(r, 1)).sum(2) * largest
-    gaps = np.maximum(abs(z[..., None] - diagonal[..., None] * points) - reach[..., None], 0)
-    floor = (gaps**2 + penalty[:, None]).min(2)
-    radius = (energy(z - times(r, points[guess])) + np.take_along_axis(penalty, guess, 1)).sum(1)
-    size = np.linalg.norm(abs(z) + reach + diagonal * largest, axis=1)
+def _nearest_children(r: Numbers, z: Numbers, points: Numbers) -> Numbers:
+    """The first leaf that a depth-first search reaches."""
+    guess = np.zeros(z.shape, int)
+    for k in reversed(range(z.shape[1])):
+        centre = z[:, k] - (r[:, k, k + 1 :] * points[guess[:, k + 1 :]]).sum(1)
+        guess[:, k] = energy(centre[:, None] - r[:, k, k, None] * points).argmin(1)
+    return guess
+
+
+def _reach(r: Numbers, points: Numbers) -> Numbers:
+    """How far the symbols above a level can move its residual."""
+    return np.asarray(abs(np.triu(r, 1)).sum(2) * abs(points).max())
+
+
+def _floors(r: Numbers, z: Numbers, weight: Numbers, points: Numbers) -> Numbers:
+    gaps = abs(z[..., None] - r.diagonal(0, 1, 2)[..., None] * points) - _reach(r, points)[..., None]
+    return np.asarray((np.maximum(gaps, 0) ** 2 + weight[:, None, None] * _deficits(points)).min(2))
+
+
+def _trees(h: Numbers, y: Numbers, points: Numbers, known: Numbers | None, precondition: bool) -> Trees:
+    if precondition:
+        with np.errstate(all="ignore"):  # a plan that rounding spoils is only slow
+            weight, order, guess = _plan(h, y, points, known)
+        r, z = _triangle(np.take_along_axis(h, order[:, None], 2), y, weight)
+        floor = _floors(r, z, weight, points)
+    else:
+        weight, order = np.zeros(len(h)), np.tile(np.arange(h.shape[2]), (len(h), 1))
+        r, z = _triangle(h, y, weight)
+        floor, guess = np.zeros(z.shape), _nearest_children(r, z, points) if known is None else known
+    diagonal = r.diagonal(0, 1, 2).real
+    radius = (energy(z - times(r, points[guess])) + weight[:, None] * _deficits(points)[guess]).sum(1)
+    size = np.linalg.norm(abs(z) + _reach(r, points) + diagonal * abs(points).max(), axis=1)
     effort = _effort(diagonal, radius - floor.sum(1), points)
     return Trees(r, z, floor, weight, order, radius, size, effort)
 
 
-def grow(problems: Problems, known: Numbers | None = None) -> tuple[Trees, Numbers]:
-    """The trees of a batch, and their points, which are scaled and centred. `known` is a first guess."""
+def grow(
+    problems: Problems, known: Numbers | None = None, *, precondition: bool = True
+) -> tuple[Trees, Numbers]:
+    """The trees of a batch, and their points, which are scaled and centred. `known` is a first guess.
+
+    Without `precondition` they are the textbook's: no weight, no floors, and the antennas in their own order.
+    """
     pieces = []
     for part in parts(problems):
         h, y, points, _ = scaled(problems, part)
         centre = points.mean()
         guess = None if known is None else known[part]
-        pieces.append(_trees(h, y - centre * h.sum(2), points - centre, guess))
+        pieces.append(_trees(h, y - centre * h.sum(2), points - centre, guess, precondition))
     return Trees(*map(np.concatenate, zip(*pieces, strict=True))), points - centre
 
 
