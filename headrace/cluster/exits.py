@@ -8,21 +8,21 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 
-def watch_for_failure(on_error: Callable[[], None], on_exit: Callable[[int], None]) -> None:
-    """`on_error` follows an uncaught error, and `on_exit` gets the status of a `sys.exit` that is not 0."""
+def watch_for_failure(tell: Callable[[int], object]) -> None:
+    """`tell` gets the exit status after an uncaught error, or a `sys.exit` with any status but 0."""
     show, plain_exit = sys.excepthook, sys.exit
 
     def show_and_tell(*error: Any) -> None:
         show(*error)
         if not hasattr(sys, "ps1"):  # an interactive session goes on
-            on_error()
+            tell(1)
 
     class FailingExit(SystemExit):
         def __getattribute__(self, name: str) -> Any:
             value = super().__getattribute__(name)
             # With no Python caller, it is the interpreter that asks, and so nothing has caught this.
             if name == "code" and sys._getframe().f_back is None:
-                on_exit(value if isinstance(value, int) else 1)
+                tell(value if isinstance(value, int) else 1)
             return value
 
     def watched_exit(status: Any = None, /) -> NoReturn:

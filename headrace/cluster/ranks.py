@@ -97,13 +97,9 @@ def _end_all_ranks(status: int) -> None:
 
         signal.alarm(0)
         set_abort_status(status)
-        _teams.clear()
-
-
-def _on_failing_exit(status: int) -> None:
-    if not _teams:  # or else they hear of it at their next call
-        atexit.register(_end_all_ranks, status)  # by when Python has printed any message
+        atexit.unregister(leave)
 
 
 if _is_launched():
-    watch_for_failure(on_error=lambda: _end_all_ranks(1), on_exit=_on_failing_exit)
+    # Last in, so it runs before `leave`, and by then Python has printed the cause.
+    watch_for_failure(lambda status: atexit.register(_end_all_ranks, status))

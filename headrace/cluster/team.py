@@ -126,9 +126,10 @@ class Team:
     def _others(self) -> Iterator[int]:
         return (other for other in range(self.size) if other != self.rank)
 
-    def _share_size(self, size: int) -> Any:
+    def _share_size(self, size: int) -> Callable[[], bool]:
         self._sizes[self.rank] = size
-        return self._comm.Iallgather(self._mpi.IN_PLACE, self._sizes).Test
+        is_done: Callable[[], bool] = self._comm.Iallgather(self._mpi.IN_PLACE, self._sizes).Test
+        return is_done
 
     def _exchange(self, word: Any) -> list[Any]:
         """Gives no words if a rank has gone."""

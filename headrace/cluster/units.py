@@ -17,6 +17,7 @@ Matrix: TypeAlias = NDArray[Any]
 
 _BAND_ROWS = 256
 _MOST_TILES, _DEEPEST = 6, 1024  # of an estimate: the rate is nearly level by then, and more takes seconds
+_LARGEST_PANEL, _NARROWEST_PANEL = 1 << 20, 64  # likewise, in numbers and columns. Wider ones are faster
 _LARGEST_SAFE_INVERSE = 8
 
 
@@ -86,7 +87,8 @@ class FpgaUnit:
 
     def panel_rate(self, rows: int, columns: int) -> float:
         """FLOP/s of `factor`, which are far fewer than a product's. Too tall a panel is refused."""
-        shape = max(rows, 1), min(max(columns, 1), _DEEPEST)
+        rows = max(rows, 1)
+        shape = rows, min(max(columns, 1), max(_LARGEST_PANEL // rows, _NARROWEST_PANEL))
         seconds = lapack.getrf(hr.like(shape, self._dtype), estimate=True, **self._settings).seconds
         assert seconds
         return lu_flops(*shape) / seconds

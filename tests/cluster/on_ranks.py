@@ -175,6 +175,12 @@ def exit_from_own_communicator():
     cluster.lu(sys.exit() if RANK == 1 else on_root(9, 9), PROCESSORS, comm=own)
 
 
+def exit_while_the_others_wait_elsewhere():
+    from mpi4py import MPI
+
+    sys.exit("no matrix") if RANK else MPI.COMM_WORLD.Barrier()
+
+
 def killed():
     with failing_on(1, lambda *_: os.kill(os.getpid(), signal.SIGKILL)):
         cluster.lu(on_root(60, 60), PROCESSORS, block=4)

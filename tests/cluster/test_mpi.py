@@ -50,6 +50,7 @@ def test_six_ranks():
         (2, "exit_from_own_communicator", "rank 1 has exited without making this call"),
         (2, "exit_before_mpi_starts", "no matrix"),
         (2, "exit_after_the_users_mpi_starts", "no matrix"),
+        (2, "exit_while_the_others_wait_elsewhere", "no matrix"),
         (2, "killed", "Killed"),
     ],
 )
