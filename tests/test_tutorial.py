@@ -17,7 +17,7 @@ SHELL = 'headrace() { "$PYTHON" -m headrace "$@"; }; pytest() { "$PYTHON" -m pyt
 
 
 def run_shell(commands):
-    environment = {**os.environ, "PYTHON": sys.executable, "COLUMNS": "200"}
+    environment = {**os.environ, "PYTHON": sys.executable, "COLUMNS": "200", "PYTEST_ADDOPTS": ""}
     done = subprocess.run(["bash", "-ec", SHELL + commands], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
