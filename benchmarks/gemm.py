@@ -78,7 +78,8 @@ def host_times():
     rng = np.random.default_rng(0)
     small, large = (rng.random((n, n), np.float32) + np.eye(n, dtype=np.float32) * n for n in (32, 1024))
     for name, (call, operations, _) in ROUTINES.items():
-        times = [timed(call, a)[1] for a in (small, large, large)]
+        times = [timed(call, a)[1] for a in (small, large, large, large)]
+        del times[2]  # a kernel with little to do may compile only in the second call
         row(name, *map(shown, times), f"{operations * len(large) ** 3 / times[-1] / 1e9:.1f}")
 
 

@@ -1,6 +1,7 @@
 """LU against SciPy."""
 
 import copy
+import os
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from scipy.linalg import lapack as reference
 
 import headrace as hr
 from headrace.kernels import lapack
+from headrace.kernels.blas.cores import choose_core
+from headrace.kernels.lapack.designs import swapper
 
 
 def random(*shape):
@@ -69,6 +72,46 @@ def test_an_estimate_is_near_a_run():
 def test_a_panel_is_factored_while_the_core_works():
     runs = [run.tasks for run in lapack.getrf(random(64, 64)).runs if "factor" in run.tasks]
     assert any(min(tasks["factor"].busy, tasks["update_block.write_tiles"].busy) > 500 for tasks in runs)
+
+
+WIDE = {"word": 8}  # float64 words of 512 bits, for which two units share the swaps
+
+
+@pytest.mark.parametrize("columns", [0, 1, 8, 9, 37, 4200])
+def test_two_units_swap_as_one_does(columns):
+    swap, a = swapper(choose_core(np.dtype(float), 1, WIDE), (9, columns)), random(9, columns)
+    piv = np.array([4, 1, 4, 8, 5, 8, 6, 8, 8], np.int32)
+    swapped, in_cpp, expected = a.copy(), a.copy(), a.copy()
+    for i, p in enumerate(piv):
+        expected[[i, p]] = expected[[p, i]]
+    assert len(swap.simulate(swapped, piv, 0, 9, False).tasks) == 2
+    swap.csim(in_cpp, piv, 0, 9, False)
+    np.testing.assert_equal((swapped, in_cpp), (expected, expected))
+    swap.simulate(swapped, piv, 0, 9, True)
+    np.testing.assert_array_equal(swapped, a)
+
+
+def test_swaps_nearly_fill_one_bank():
+    swap = swapper(choose_core(np.dtype(float), 1, WIDE | {"memory": "board", "clock_mhz": 250}), (65, 2048))
+    run = swap.estimate(hr.like((65, 2048), hr.f64), np.full(64, 64, np.int32), 0, 64, False)
+    moved, bank = 64 * 4 * 2048 * 8, hr.Device.named("u280").memories[0]
+    assert 0.8 < moved / run.seconds / 1e9 / bank.gb_per_s <= 1
+
+
+def test_a_matrix_of_over_half_a_bank_has_one_unit():
+    design = choose_core(np.dtype(float), 1, WIDE)
+    assert [swapper(design, (n, 4096)).constants["units"] for n in (4096, 4097)] == [2, 1]
+
+
+OTHER_BOARDS = ["u280", "u55c", "u50", "u250", "vck5000", "zcu104", "kv260"]
+
+
+@pytest.mark.parametrize("device", ["pynq-z2", *(OTHER_BOARDS if os.environ.get("HEADRACE_SEARCH") else [])])
+def test_the_default_design_leaves_room_to_route(device):
+    runs = lapack.getrf(hr.like((1024, 1024), hr.f32), device=device, estimate=True).runs
+    step, swap = (run.report.resources for run in runs[:2])
+    for kind in "lut", "dsp", "bram18", "uram":
+        assert getattr(step, kind) + getattr(swap, kind) <= getattr(hr.Device.named(device).room, kind)
 
 
 def test_emit_writes_both_kernels(tmp_path):

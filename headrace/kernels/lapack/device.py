@@ -1,6 +1,6 @@
 """The two kernels of a blocked LU factorisation, which share one matrix in place."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import headrace as hr
 from headrace import f32, i32
@@ -118,20 +118,39 @@ def update_and_factor(
     return 0 if first_zero < 0 else start + first_zero + 1
 
 
-@hr.kernel
-def swap_rows(
-    a: "element[:, :]", piv: i32[:], start: int, end: int, undoes: bool, *, element=f32, word=4, piece=4096
-):
-    """Swaps row i with row piv[i], for i from `start` up to `end`, or in the opposite order."""
-    held = hr.empty((2, piece), element, partition=hr.cyclic(word, 1))
+def swap_columns(a, piv, start, end, undoes, first, last, word):
+    """Makes the swaps in the columns from `first` up to `last`."""
+    held = hr.empty((2, 256 * word), a.dtype, partition=hr.cyclic(word, 1))
     for step in range(start, end):
         i = start + end - 1 - step if undoes else step
         p = int(piv[i])
-        for left in range(0, a.shape[1] if p != i else 0, piece):
-            columns = min(piece, a.shape[1] - left)
+        for left in range(first, last if p != i else first, held.shape[1]):
+            columns = min(held.shape[1], last - left)
             for r in range(2):
                 for c in hr.range(columns, vectorize=word):
                     held[r, c] = a[i + r * (p - i), left + c]
             for r in range(2):
                 for c in hr.range(columns, vectorize=word):
                     a[p + r * (i - p), left + c] = held[r, c]
+
+
+@hr.kernel
+def swap_rows(
+    a: "Annotated[element[:, :], hr.axi(bank=0 if units > 1 else None)]",
+    piv: i32[:],
+    start: int,
+    end: int,
+    undoes: bool,
+    *,
+    element=f32,
+    word=4,
+    units=1,
+):
+    """Swaps row i with row piv[i], for i from `start` up to `end`, or in the opposite order.
+
+    The units take a share of the columns each, so that one uses the bank while another waits for it.
+    Their shares alternate in memory, so they cannot have a bank each.
+    """
+    share = pieces(a.shape[1], units * word) * word
+    for unit in hr.range(units, replicate=units, independent=True):
+        swap_columns(a, piv, start, end, undoes, unit * share, min(unit * share + share, a.shape[1]), word)

@@ -19,19 +19,15 @@ from headrace.kernels.hosting import (
     Joined,
     blank,
     check_contents,
-    configured,
     converted,
-    device_of,
     flag,
     float_type,
     launch,
     real_array,
     without_inputs,
 )
-from headrace.kernels.lapack.device import Block, swap_rows, update_and_factor
-from headrace.kernels.sizing import BRAM18_BYTES, URAM_WORDS, power_above, power_below
-
-_LEAST_CAPACITY = 256  # rows, so that one build serves all small matrices
+from headrace.kernels.lapack.designs import choose_kernels, swapper
+from headrace.kernels.lapack.device import Block
 
 
 def getrf(
@@ -42,8 +38,7 @@ def getrf(
     check_contents("a", a, estimate)
     (rows, columns), dtype = a.shape, float_type(a)
     steps = min(rows, columns)
-    design = choose_core(dtype, rows * columns * steps // 3, settings, leaves_panel=True)
-    step, swap = configured(update_and_factor, **design, **_panel(design, rows)), _swapper(design)
+    step, swap = choose_kernels(dtype, a.shape, settings)
     lu = blank(a.shape, dtype, True) if estimate else converted(a, dtype, copy=True)
     piv = np.full(steps, rows - 1, np.int32)  # an estimate leaves these, and so swaps every row
     width, runs, info = step.constants["width"], [], 0
@@ -94,7 +89,7 @@ def getrs(
     for name, array in (("lu", lu), ("piv", piv), ("b", b)):
         check_contents(name, array, estimate)
     piv, shape = _checked_pivots(piv, n), (n, b.shape[1] if len(b.shape) == 2 else 1)
-    swap = _swapper(choose_core(dtype, n * n * shape[1], settings))
+    swap = swapper(choose_core(dtype, n * n * shape[1], settings), shape)
     x: Any = hr.like(shape, dtype) if estimate else np.array(b, dtype, order="C").reshape(shape)
     runs = []
     for step in ("upper", "lower", "swap") if is_turned else ("swap", "lower", "upper"):
@@ -115,26 +110,3 @@ def _checked_pivots(piv: Any, n: int) -> Any:
     if n and not 0 <= pivots.min() <= pivots.max() < n:
         raise ValueError(f"piv must hold row numbers from 0 to {n - 1}")
     return pivots.astype(np.int32)
-
-
-def _swapper(design: dict[str, Any]) -> hr.Kernel:
-    options = dict(design)
-    core = options.pop("core")
-    return configured(swap_rows, element=core.element, word=core.word, **options)
-
-
-def _panel(design: dict[str, Any], rows: int) -> dict[str, Any]:
-    """As wide as a tile, or as leaves it within two thirds of the URAM, or else a third of the BRAM."""
-    core, device = design["core"], device_of(design)
-    in_bram = device.bram18 // 3 * BRAM18_BYTES // core.element.dtype.itemsize
-    room = max(device.uram * 2 // 3 * URAM_WORDS, in_bram)
-    most = power_below(max(room // core.word, _LEAST_CAPACITY))
-    if rows > most:
-        raise ValueError(
-            f"a has {rows} rows, and a panel on {device.name} holds {most} with word={core.word}"
-        )
-    capacity, width = power_above(rows, _LEAST_CAPACITY), min(core.tile_rows, core.tile_columns)
-    while capacity * width > room and width > core.word:
-        width //= 2
-    storage = "uram" if capacity * width > in_bram // 4 and device.uram else None
-    return {"capacity": capacity, "width": width, "storage": storage}
