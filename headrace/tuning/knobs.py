@@ -12,6 +12,7 @@ from headrace.frontend.translation import Translation
 from headrace.hardware.target import Target
 from headrace.hardware.units import units_for
 from headrace.ir import nodes as ir
+from headrace.ir.build import constant_range
 from headrace.ir.walk import bodies, breaks, statements, variables
 from headrace.passes.interleave.recurrences import THROUGH_RAM, recurrence
 
@@ -98,9 +99,8 @@ class _Loop:
 
     @property
     def is_short(self) -> bool:
-        start, stop = self.loop.start, self.loop.stop
-        is_fixed = isinstance(start, ir.Const) and isinstance(stop, ir.Const)
-        return is_fixed and _count(self.loop) <= _SHORT and all(each.is_short for each in self.inner)
+        values = constant_range(self.loop)
+        return values is not None and len(values) <= _SHORT and all(each.is_short for each in self.inner)
 
     @property
     def is_innermost(self) -> bool:
@@ -143,14 +143,15 @@ def _knobs(nests: list[_Loop], target: Target, lanes: int, saves_area: bool) -> 
         yield Knob("vectorize", group, lanes, weight * lanes)
         if saves_area:
             yield Knob("ii", group, 2, 1)
-    sharing = [[nest] for nest in nests] + [[each for each in nest.inner if each.inner] for nest in nests]
-    for group, weight in (*_groups(sharing[: len(nests)]), *_groups(sharing[len(nests) :])):
+    outermost = [[nest] for nest in nests]
+    next_inside = [[each for each in nest.inner if each.inner] for nest in nests]
+    for group, weight in (*_groups(outermost), *_groups(next_inside)):
         yield Knob("replicate", group, 4, weight * 4)
     for each in every:
         names = _names([each])
         if each.inner and not _indexes(each.loop):
             yield Knob("chain", names, 8, 10)
-        if any(not inner.inner or inner.is_innermost for inner in each.inner):
+        if any(inner.is_innermost for inner in each.inner):
             turns = _turns(each, target)
             yield Knob("interleave", names, turns, 3)
             yield Knob("vectorize", names, lanes, lanes / 2, beside=(("interleave", turns),))
@@ -193,11 +194,6 @@ def _nests(body: ir.Body, translation: Translation) -> list[_Loop]:
             inner = [_Loop(site.name if site else None, statement, inner)]
         found += inner
     return found
-
-
-def _count(loop: ir.Loop) -> int:
-    assert isinstance(loop.start, ir.Const) and isinstance(loop.stop, ir.Const)
-    return len(range(int(loop.start.value), int(loop.stop.value), loop.step))
 
 
 def _indexes(loop: ir.Loop) -> bool:

@@ -14,10 +14,7 @@ from headrace.tuning.trial import Outcome
 
 _LONGEST_STRIDE = 16
 _FAINT_HOPE, _HOPE_OF_A_TRADE, _HOPE_OF_SHARED_PORTS, _HOPE_OF_MORE_TURNS = 1.04, 1.2, 1.6, 2.0
-_LEAST_GROWING, _MOST_GROWING = (
-    0.3,
-    0.8,
-)  # of a design's resources, the share that surely or may grow with a knob
+_LEAST_GROWING, _MOST_GROWING = 0.3, 0.8  # shares of a design that surely, or may, grow with a knob
 
 
 class Move(NamedTuple):
@@ -107,8 +104,9 @@ class Neighbours:
 
     def of_one_too_large(self) -> Iterator[Move]:
         """Gains are under 1, beside what was hoped of this design."""
-        for knob, value in self._values.items():
-            if knob in self._wide and (taken := self._taken(knob)) > 1:
+        for knob in self._wide:
+            value, taken = self._values[knob], self._taken(knob)
+            if taken > 1:
                 less = knob.at_most(min(value / taken, value - 1))
                 yield self._move(knob, less, (less or 1) / value, "to fit")
 

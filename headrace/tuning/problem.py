@@ -19,12 +19,13 @@ from headrace.api.kernel import Kernel
 from headrace.api.options import OPTION_NAMES
 from headrace.errors import CompileError
 from headrace.frontend.binding import Call
+from headrace.frontend.language import Like
 from headrace.frontend.schedules.schedule import Schedule
 from headrace.frontend.watch import Watch
 from headrace.ir.text import print_program
 from headrace.tuning.bounds import bound_groups
 from headrace.tuning.goal import Goal
-from headrace.tuning.trial import Blank, Job
+from headrace.tuning.trial import Job
 
 MOST_SETTINGS = 256  # a larger space is sampled, and searched from the best of the sample
 
@@ -34,6 +35,7 @@ class Problem:
         self.kernel, self.values, self.goal = kernel, values, goal
         self.space = _checked_space(kernel, space)
         self.steering: set[str] = set()  # the arrays whose contents go to the workers
+        self._version = metadata.version("headrace")
         self._digests: dict[str, str] = {}
         self.original = self._original(seed)
         groups = bound_groups(self.original._bind(values, {})[0].translation, values)
@@ -73,7 +75,7 @@ class Problem:
 
     def job(self, build: Build, call: Call, rivals: tuple[tuple[float, float], ...], effort: float) -> Job:
         inputs = {
-            name: Blank(value.shape, value.dtype)
+            name: Like(value.shape, value.dtype)
             if isinstance(value, np.ndarray) and name not in self.steering
             else value
             for name, value in call.inputs.items()
@@ -90,7 +92,7 @@ class Problem:
         options = build.options
         sizes = [value.shape if isinstance(value, np.ndarray) else value for value in call.inputs.values()]
         settings = options.target, options.reassociate, options.optimize, self.kernel.depths
-        parts = metadata.version("headrace"), settings, self.goal.limits(options.target), sizes
+        parts = self._version, settings, self.goal.limits(options.target), sizes
         return hashlib.sha256(f"{parts!r}{print_program(build.translation.program)}".encode()).hexdigest()
 
     def content_digests(self, call: Call, names: Iterable[str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ import numpy as np
 from headrace.api.build import Build
 from headrace.api.run import Run
 from headrace.errors import CompileError, DeadlockError, HeadraceError
+from headrace.frontend.language import Like
 from headrace.frontend.translation import Translation
 from headrace.hardware.report import port_count
 from headrace.hardware.roofs import least_memory_seconds
@@ -28,19 +29,11 @@ _LIKE_AREA = 1.1
 
 
 @dataclass(frozen=True)
-class Blank:
-    """An array whose contents stay at home."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-
-@dataclass(frozen=True)
 class Job:
     translation: Translation
     options: Options
     depths: Mapping[str, int]
-    inputs: Mapping[str, Any]
+    inputs: Mapping[str, Any]  # a `Like` for each array whose contents stay at home
     limits: Mapping[str, float]
     rivals: tuple[tuple[float, float], ...]  # the area and the seconds of designs that work
     effort: float  # seconds of processor time that its estimate may take
@@ -115,7 +108,7 @@ def patience(rivals: Iterable[tuple[float, float]], area: float) -> float:
 def _timed(build: Build, job: Job, found: Outcome) -> Outcome:
     from headrace.backend_sim.running import GaveUp
 
-    blanks = {name: each for name, each in job.inputs.items() if isinstance(each, Blank)}
+    blanks = {name: each for name, each in job.inputs.items() if isinstance(each, Like)}
     inputs = dict(job.inputs) | {
         name: np.broadcast_to(np.zeros((), blank.dtype), blank.shape) for name, blank in blanks.items()
     }

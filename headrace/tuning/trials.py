@@ -29,6 +29,7 @@ class Trial:
     effort: float
     outcome: Outcome = field(default_factory=lambda: Outcome(Status.UNFINISHED, "the time ran out"))
     bound: tuple[Build, Call] | None = None
+    digest: str = ""  # of its design, by which the journal knows it
     future: Future[Outcome] | None = None
 
     @property
@@ -111,7 +112,8 @@ class Trials:
                 else Outcome(Status.COMPILE_ERROR, str(error))
             )
             return trial
-        for outcome, contents in self._journal.found(self._problem.design_digest(*trial.bound)):
+        trial.digest = self._problem.design_digest(*trial.bound)
+        for outcome, contents in self._journal.found(trial.digest):
             is_final = outcome.status is not Status.UNFINISHED or outcome.effort >= effort
             is_final &= not self._is_unrivalled(outcome)
             if is_final and self._problem.content_digests(trial.bound[1], contents) == contents:
@@ -144,7 +146,7 @@ class Trials:
 
     def _settle(self, trial: Trial, outcome: Outcome) -> None:
         assert trial.bound
-        build, call = trial.bound
+        _, call = trial.bound
         self._problem.steering.update(name for name in outcome.steered_by if name not in call.absent)
         absent = [name for name in outcome.steered_by if name in call.absent]
         if outcome.lacks_contents and not absent:
@@ -156,7 +158,7 @@ class Trials:
         trial.outcome, trial.future = outcome, None
         if outcome.status is not Status.CRASHED and not absent:
             contents = self._problem.content_digests(call, outcome.steered_by)
-            self._journal.keep(self._problem.design_digest(build, call), outcome, contents)
+            self._journal.keep(trial.digest, outcome, contents)
 
     def drop_open(self) -> None:
         """At a deadline. Those that have ended meanwhile still count."""
