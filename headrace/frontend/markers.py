@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal
 
 from headrace.ir.types import Memory, OffChip, OnChip, Partition
@@ -66,6 +67,17 @@ def whole_number(value: Any, what: str, lowest: int, highest: int | None = None)
     if highest is not None and number > highest:
         raise ValueError(f"{what} is {number}, and the limit is {highest}")
     return number
+
+
+def checked_amount(value: Any, name: str, *, may_be_zero: bool = True, meaning: str = "a number") -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be {meaning}, not {value!r}")
+    amount = float(value)
+    if not 0 <= amount < math.inf or (amount == 0 and not may_be_zero):
+        raise ValueError(
+            f"{name} must be finite and {'0 or more' if may_be_zero else 'above 0'}, not {value!r}"
+        )
+    return amount
 
 
 def on_chip(shape: tuple[int, ...], partition: Any = None, storage: Any = None, ports: int = 2) -> OnChip:

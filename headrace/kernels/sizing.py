@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import headrace as hr
+from headrace.passes import widths
 
 BRAM18_BYTES = 2048
 URAM_WORDS = 4096
@@ -18,7 +19,7 @@ def pieces(total: int, size: int) -> int:
 
 def power_above(size: int, least: int = 1) -> int:
     """The next power of two, or `least`. Limits are rounded so, in order that one build serves many sizes."""
-    return max(least, 1 << max(size - 1, 0).bit_length())
+    return max(least, widths.power_above(max(size, 1)))
 
 
 def power_below(limit: int) -> int:

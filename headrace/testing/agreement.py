@@ -12,8 +12,9 @@ import numpy as np
 
 from headrace.api.kernel import Kernel
 from headrace.errors import Loc
+from headrace.frontend.markers import checked_amount
 from headrace.testing import latitude
-from headrace.testing.checks import checked_amount, checked_kernel
+from headrace.testing.checks import checked_kernel
 from headrace.testing.differences import EXACT, Neighbours, Tolerance, first_difference, part_of
 from headrace.testing.latitude import Latitude
 from headrace.testing.outcomes import Outcome, map_leaves, outcome

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from headrace.api.kernel import Kernel
 from headrace.api.run import Run
+from headrace.frontend.markers import checked_amount
 from headrace.testing import store
 from headrace.testing.changes import explained
-from headrace.testing.checks import checked_amount, run_of
+from headrace.testing.checks import run_of
 from headrace.testing.records import record
 
 _REMEDY = "run pytest with --headrace-update (or pass update=True), and commit the file"

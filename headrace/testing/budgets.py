@@ -10,8 +10,9 @@ from typing import Any
 from headrace.api.kernel import Kernel
 from headrace.api.report import Report
 from headrace.api.run import Run
+from headrace.frontend.markers import checked_amount
 from headrace.hardware.report import ASKS_FOR_NO_PIPELINE, LoopReport
-from headrace.testing.checks import checked_amount, report_of, run_of
+from headrace.testing.checks import report_of, run_of
 
 _MOST_LINES = 8
 

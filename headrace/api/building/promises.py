@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headrace.backend_sim.layout.arena import power_of_two
 from headrace.backend_sim.simulator import Simulator
 from headrace.hardware.scheduler import schedule
 from headrace.passes.options import Options
 from headrace.passes.pipeline import lower
 from headrace.passes.promise_checks import doubts, with_checks
+from headrace.passes.widths import power_above
 
 if TYPE_CHECKING:
     from headrace.ir.host import Inputs
@@ -36,7 +36,7 @@ class PromiseChecker:
         """Changes the arrays of `inputs` as the kernel does. A broken promise is a `SimulationError`."""
         largest = max(map(np.size, inputs.values()), default=0)
         if self._simulator is None or largest > self._capacity:
-            capacity = max(power_of_two(largest), _LEAST_CAPACITY)
+            capacity = max(power_above(largest), _LEAST_CAPACITY)
             checked = lower(with_checks(self._program, self._doubts, capacity), self._options)
             self._simulator, self._capacity = Simulator(schedule(checked, self._options.target)), capacity
         self._simulator.run(inputs, timing=False)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import inspect
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
-from numbers import Real
 from typing import Any, Literal
 
 from headrace.api.frames import entry_point, is_refusal
@@ -18,6 +16,7 @@ from headrace.api.run import Run
 from headrace.backend_hls.project.files import Sample, check_design
 from headrace.errors import CompileError, HeadraceError, SimulationError
 from headrace.frontend.language import Like
+from headrace.frontend.markers import checked_amount
 from headrace.hardware.tables import table
 from headrace.hardware.target import Device, Target
 
@@ -45,9 +44,11 @@ def rank_devices(
     """
     if not callable(kernel):
         raise TypeError(f"rank_devices takes a kernel, or an entry point of headrace.kernels, not {kernel!r}")
-    chosen, watts = _checked_devices(devices), _positive("cpu_watts", cpu_watts, "a number of watts")
+    chosen = _checked_devices(devices)
+    watts = checked_amount(cpu_watts, "cpu_watts", may_be_zero=False, meaning="a number of watts")
     if not (cpu is None or cpu is False or callable(cpu)):
-        cpu = _positive("cpu", cpu, "a number of seconds, a function to time, or False")
+        meaning = "a number of seconds, a function to time, or False"
+        cpu = checked_amount(cpu, "cpu", may_be_zero=False, meaning=meaning)
     outcomes = [_outcome(kernel, device, args, kwargs) for device in chosen]
     if all(isinstance(each, ValueError) for each in outcomes):
         # What the library refuses alike on its default device is the arguments' fault.
@@ -69,14 +70,6 @@ def _checked_devices(devices: Iterable[str | Device] | None) -> list[Device]:
     if not chosen:
         raise ValueError("devices is empty: name at least one, or leave it out for every known board")
     return chosen
-
-
-def _positive(name: str, value: object, meaning: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be {meaning}, not {value!r}")
-    if not 0 < float(value) < math.inf:
-        raise ValueError(f"{name} must be finite and above 0, not {value!r}")
-    return float(value)
 
 
 def _outcome(

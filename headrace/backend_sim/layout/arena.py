@@ -10,14 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace.backend_sim.state import ENTRY_WORDS, WORD, Queue, address
+from headrace.passes.widths import power_above
 
 _S = TypeVar("_S", bound=ctypes.Structure)
 _BLOCK_BYTES = 1 << 16
 _CACHE_LINE = 64
-
-
-def power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
 
 
 def view(start: int, size: int) -> NDArray[np.uint8]:
@@ -62,7 +59,7 @@ class Arena:
         return struct
 
     def queue(self, capacity: int) -> int:
-        size = power_of_two(capacity)
+        size = power_above(capacity)
         return address(self.new(Queue, data=self.lasting.take(size * ENTRY_WORDS * WORD), mask=size - 1))
 
     def list_of(self, structs: Iterable[ctypes.Structure]) -> int:

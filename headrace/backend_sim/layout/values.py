@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from headrace.backend_sim.compiled import Compiled
 from headrace.backend_sim.instances import Instance, Origin
-from headrace.backend_sim.layout.arena import Arena, power_of_two, view
+from headrace.backend_sim.layout.arena import Arena, view
 from headrace.backend_sim.state import MASK, NEVER, WORD, Buffer, Group, Process, address
 from headrace.backend_sim.values.frame import Link
 from headrace.hardware.schedule import Launch
@@ -21,6 +21,7 @@ from headrace.ir.effects import effects
 from headrace.ir.host import Inputs, Outputs
 from headrace.ir.nodes import Array, Const, Stream, Var
 from headrace.ir.types import Rom, Scalar, token_dtype
+from headrace.passes.widths import power_above
 
 _BATCH_BYTES = 1 << 13  # a few such buffers fit the first-level cache
 _LEAST_TOKENS, _MOST_TOKENS = 64, 1 << 16  # at first; a buffer grows when it must
@@ -88,7 +89,7 @@ class Values:
 
     def _process(self, instance: Instance) -> Process:
         code, arena = self._compiled.code[instance], self._arena
-        records = power_of_two(max(_RECORDS // self._shrink, 4 * code.appends))
+        records = power_above(max(_RECORDS // self._shrink, 4 * code.appends))
         process = arena.new(
             Process,
             code=ctypes.addressof(self._compiled.entries[code.name]),
@@ -108,7 +109,7 @@ class Values:
 
     def _buffer(self, stream: Stream, depth: int) -> Buffer:
         size = token_dtype(stream.token).itemsize
-        count = power_of_two(
+        count = power_above(
             max(_BATCH_BYTES // self._shrink // size, _LEAST_TOKENS, min(depth + 1, _MOST_TOKENS))
         )
         return self._arena.new(Buffer, data=self._arena.lasting.take(count * size), mask=count - 1)

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from headrace.backend_sim import state
 from headrace.backend_sim.compiled import Compiled
 from headrace.backend_sim.instances import Instance, Names, Origin
-from headrace.backend_sim.layout.arena import Arena, power_of_two
+from headrace.backend_sim.layout.arena import Arena
 from headrace.backend_sim.sites import REQUESTS, Handshake, Use, longest_burst
 from headrace.backend_sim.state import LONG_AGO, NEVER, WORD, Channel, Fifo, Kind, Process, Site, address
 from headrace.backend_sim.values.code import signed
 from headrace.hardware.schedule import Action, Launch
 from headrace.ir.nodes import Array, Stream
 from headrace.ir.types import MAX_DIMENSION, OffChip
+from headrace.passes.widths import power_above
 
 _PING_PONG = 2
 _KINDS = {
@@ -70,7 +71,7 @@ class Wiring:
             self.state_words += 16 + 12 * waiting + 2 * channel.burst_beats
 
     def _fifo(self, depth: int, latency: int, slowest: int = 1) -> Fifo:
-        times = power_of_two(max(slowest, latency) + 1)
+        times = power_above(max(slowest, latency) + 1)
         fifo = self._arena.new(Fifo, get_ready=NEVER, depth=depth, latency=latency, last_get=LONG_AGO)
         fifo.put_times, fifo.mask = self._arena.lasting.take(times * WORD), times - 1
         self.fifos.append(fifo)
@@ -111,7 +112,7 @@ class Wiring:
             bits = sum(flag << number for number, flag in enumerate(flags))
             return arena.lasting.words([signed(bits >> 64 * word) for word in range(plan.words)])
 
-        slots = power_of_two(max(site.stage for site in sites) + 2)
+        slots = power_above(max(site.stage for site in sites) + 2)
         process.sites, process.site_count = ctypes.addressof(table), len(sites)
         process.stage_zero = mask([site.stage == 0 for site in sites])
         process.gates = mask([site.bubble > 0 for site in sites])
